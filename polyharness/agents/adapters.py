@@ -42,7 +42,7 @@ def install_adapter(agent: Agent) -> None:
 
 def _npm_install(agent: Agent, folder: Path) -> None:
     if not (npm := shutil.which("npm", path=agent.search_path)):
-        raise PolyError(f"{agent.package} is installed with npm, and there is none on PATH.", hint="Install npm.")
+        raise PolyError(f"{agent.package} has to be installed with npm, but npm is not on PATH.", hint="Install npm.")
     flags = ["--ignore-scripts", "--include=optional", "--no-audit", "--no-fund", "--no-package-lock", "--global=false"]
     command = [npm, "install", *flags, "--prefix", str(folder), f"{agent.package}@{agent.tested}"]
     hint = f"`npm view {agent.package}@{agent.tested}` shows whether your registry has it."
@@ -82,7 +82,7 @@ def node_shortfall(agent: Agent) -> PolyError | None:
     found = node_version(agent)
     if found and _numbers(found) >= _numbers(agent.node):
         return None
-    here = f"the one here is {found}" if found else "there is none on PATH"
+    here = f"the installed version is {found}" if found else "Node is not on PATH"
     hint = f"Install a newer one and put it first on PATH, or on `env.PATH` under [agents.{agent.name}] in config.toml."
     return PolyError(f"{agent.command[0]} needs Node {agent.node} or newer, and {here}.", hint=hint)
 

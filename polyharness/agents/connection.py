@@ -260,7 +260,7 @@ class Connection:
 
     async def _set_model(self, model: str) -> None:
         if not (setting := self.presence.menus.setting(MODEL)):
-            advice = f"Set it in the agent's own settings, and withdraw it here with `poly switch {self.agent.name}`."
+            advice = f"Set it in the agent's own settings, and clear it in poly with `poly switch {self.agent.name}`."
             raise AgentError("error", f"{self.agent.title} offers no way to choose the model {model}. {advice}")
         await self.choose(setting, model)
 

@@ -56,7 +56,7 @@ class Spending:
 
     def describe(self) -> str:
         if self.usd is None:
-            return "unknown" if self.tokens is None else f"{self.describe_tokens()} tokens, money unknown"
+            return "unknown" if self.tokens is None else f"{self.describe_tokens()} tokens, cost unknown"
         return self.describe_usd() + ("" if self.tokens is None else f", {self.describe_tokens()} tokens")
 
 
@@ -138,7 +138,7 @@ def parse_budget(text: str) -> BudgetSet:
             return BudgetSet(usd=usd)
         if tokens := int(float(found["count"] or 0) * _SCALES[found["scale"] or ""]):
             return BudgetSet(tokens=tokens)
-    raise UsageError(f"{text!r} is not a budget.", hint="Give dollars as in 2.50, tokens as in 800k-tokens, or none.")
+    raise UsageError(f"{text!r} is not a budget.", hint="Give dollars (2.50), tokens (800k-tokens), or none.")
 
 
 def _by(turns: Iterable[Expense], key: Callable[[Expense], Key]) -> dict[Key, Spending]:

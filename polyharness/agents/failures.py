@@ -32,7 +32,7 @@ def explain(agent: Agent, words: str, *, code: int | None = None) -> AgentError:
     """From an error that the agent answered with."""
     said = words.strip().rstrip(".")
     if _LIMIT.search(said):
-        advice = "Ask again later, or go on with another agent: `poly switch AGENT`."
+        advice = "Try again later, or continue with another agent: `poly switch AGENT`."
         return AgentError("usage_limit", f"{agent.title} reached a usage limit: {said}. {advice}")
     if code == _AUTHENTICATION_REQUIRED or _LOGIN.search(said):
         return needs_login(agent, said)
@@ -51,9 +51,9 @@ def crashed(agent: Agent, status: int | None, last_words: str, *, at_start: bool
         how = "closed its connection"
     else:
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-    said = f" Its last words: {last_words}" if last_words else ""
+    said = f" Its last output: {last_words}" if last_words else ""
     if not at_start:
-        return AgentError("crashed", f"{agent.title} {how}. Ask again to restart it.{said}")
+        return AgentError("crashed", f"{agent.title} {how}. Send another prompt to restart it.{said}")
     advice = f"Run `{shlex.join(agent.command)}` to see more."
     if agent.is_installable:
         advice = "`poly doctor --fix` installs the tested version of its adapter."
@@ -61,8 +61,8 @@ def crashed(agent: Agent, status: int | None, last_words: str, *, at_start: bool
 
 
 def hung(agent: Agent, seconds: float) -> AgentError:
-    advice = "Ask again to restart it; `agent_timeout` in config sets the limit."
-    return AgentError("hung", f"{agent.title} was silent for {seconds:g} seconds, and was ended. {advice}")
+    advice = "Send another prompt to restart it; `agent_timeout` in config sets the limit."
+    return AgentError("hung", f"{agent.title} was silent for {seconds:g} seconds, so poly stopped it. {advice}")
 
 
 def silent_at_start(agent: Agent, seconds: float) -> AgentError:

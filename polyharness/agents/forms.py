@@ -42,7 +42,7 @@ class FormQuestion:
                 else answer
             }
         except ValueError:
-            raise UsageError(f"{answer!r} is not a number.", hint="The agent asks for one.") from None
+            raise UsageError(f"{answer!r} is not a number.", hint="The agent asked for a number.") from None
 
     def picked(self, answer: str) -> list[Choice]:
         known = {str(number): choice for number, choice in enumerate(self.choices, 1)}

@@ -35,9 +35,9 @@ def with_short_marks(prompt: str) -> str:
 
 
 def _read(file: Path) -> Image:
-    hint = "Attach another, or take it out of the prompt."
+    hint = "Attach another, or remove it from the prompt."
     if not file.is_file():
-        raise PolyError(f"The image {file} is not there.", hint=hint)
+        raise PolyError(f"The image {file} does not exist.", hint=hint)
     if file.stat().st_size > _LARGEST:
         raise PolyError(f"The image {file} is larger than {size(_LARGEST)}.", hint=hint)
     content = file.read_bytes()

@@ -81,7 +81,7 @@ def read_records(local: LocalSession) -> AgentRecords:
     except FileNotFoundError:
         return AgentRecords()
     except ValidationError as error:
-        hint = "Upgrade poly, or delete that file: agents then start afresh from the brief."
+        hint = "Upgrade poly, or delete that file: agents then start again from the brief."
         raise PolyError(f"{path} is damaged, or a newer poly wrote it.", hint=hint) from error
 
 

@@ -78,12 +78,12 @@ def locked(lock_file: Path, *, shared: bool = False, seconds: float = math.inf, 
     started, told = time.monotonic(), False
     while (descriptor := _try_lock(lock_file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)) is None:
         if (waited := time.monotonic() - started) >= seconds:
-            raise BusyError("Another poly command is using it.", hint="Let that one end, and try again.")
+            raise BusyError("Another poly command is using it.", hint="Wait for it to finish, and try again.")
         if waited > _NOTICEABLE_SECONDS and not told:
             told = True
             activity.log(f"waiting for {lock_file}")
             if not quiet:
-                progress.step("Waiting for other work on the same files")
+                progress.step("Waiting for another poly command that is using the same files")
         current_job().pause(min(0.002 + waited / 20, 0.1))
     try:
         yield

@@ -19,5 +19,5 @@ def names_meant(text: str, names: Collection[str], addresses: Mapping[str, str] 
 
 def name_meant(text: str, names: Collection[str]) -> str | None:
     if len(found := names_meant(text, names)) > 1:
-        raise PolyError(f"{text} could be several repos.", hint=f"Say which: {', '.join(found)}.")
+        raise PolyError(f"{text} matches more than one repo.", hint=f"Use one of: {', '.join(found)}.")
     return found[0] if found else None

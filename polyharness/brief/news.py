@@ -36,11 +36,11 @@ def rewind_notice(session: Session, repo: str | None, *, seen: int) -> str:
         undone_turns(session),
     )
     lines = ["# The files have been rewound", *(f"- {one.author} {one.describe()}." for one in unseen[-_TASKS_NAMED:])]
-    for turns, fate in ((undone - known, "is gone"), (known - undone, "is back")):
+    for turns, fate in ((undone - known, "was undone"), (known - undone, "was restored")):
         own = [one.started for id, one in session.turns.items() if id in turns and one.started.repo == repo]
         if tasks := [f'"{shorten(as_typed(one.prompt), 100)}"' for one in own]:
             lines.append(f"- The work of your turns {listed(tasks, _TASKS_NAMED)} {fate}.")
     if left := unseen[-1].left:
-        lines.append(f"- {listed(left)} did not go back.")
-    lines.append("Read a file again before you rely on it or edit it. Redo nothing unless you are asked to.")
+        lines.append(f"- {listed(left)} could not be rewound.")
+    lines.append("Read a file again before you rely on it or edit it. Do not redo any work unless you are asked to.")
     return "\n".join(lines)

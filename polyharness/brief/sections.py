@@ -81,7 +81,7 @@ def rewound(session: Session, tokens: int) -> BriefSection:
     asked = (turn.started for id, turn in session.turns.items() if id in undone and turn.started.author.agent is None)
     prompts = (as_typed(one.prompt) for one in asked if is_request(one.prompt))
     items = [f"- {quoted(prompt, _item(tokens) // 2)}" for prompt in dict.fromkeys(prompts)]
-    title = "Requests that the person has rewound: their work is gone, though notes may still speak of it"
+    title = "Requests that the person has rewound: their work is gone, though notes may still mention it"
     return BriefSection(title, items, share=0.03, keep="last")
 
 
@@ -93,7 +93,7 @@ def notes(session: Session, tokens: int) -> list[BriefSection]:
         BriefSection("Handoff notes", of_kind("handoff"), share=0.05, keep="last"),
         BriefSection("Decisions", of_kind("decision"), share=0.13, keep="ends", more='read_trace, query "decision:"'),
         BriefSection(
-            "Tried, and failed", of_kind("failed"), share=0.1, keep="ends", more='read_trace, query "failed:"'
+            "Failed approaches", of_kind("failed"), share=0.1, keep="ends", more='read_trace, query "failed:"'
         ),
     ]
 
@@ -177,7 +177,7 @@ def upstream_changes(
 def instructions(checkout: Path | None, tokens: int) -> BriefSection:
     """Each agent reads only one of these files by itself."""
     items = [
-        f"- {name} (read the file if this is cut short): {quoted(text, tokens // 10)}"
+        f"- {name} (read the file if this is truncated): {quoted(text, tokens // 10)}"
         for text, name in (_instructions_in(checkout) if checkout else {}).items()
     ]
     return BriefSection("This repo's own instructions", items, share=0.13, more=" and ".join(_INSTRUCTION_FILES))
@@ -193,7 +193,7 @@ def instructions_of_all(session: Session, checkouts: Mapping[str, Path], tokens:
     ]
     each = max(30, tokens // max(10, 4 * len(files)))
     items = [f"- {path}: {quoted(text, each)}" for path, text in files]
-    title = "Each repo's own instructions (read a file that is cut short before you plan for its repo)"
+    title = "Each repo's own instructions (read a file that is truncated before you plan for its repo)"
     return BriefSection(title, items, share=0.13, more=f"{' and '.join(_INSTRUCTION_FILES)} in each repo")
 
 
@@ -308,7 +308,7 @@ def remarks_by_repo(
             remarks[name].append(f"depends on {', '.join(_evidence(upstream, uses) for upstream in upstreams)}")
         with suppress(PolyError):
             if (tool := release_tool_of(checkouts[name])) and not tool.notes:
-                remarks[name].append(f"{tool.name} releases it, so word commits as conventional commits")
+                remarks[name].append(f"{tool.name} releases it, so write commit messages as Conventional Commits")
     for name, links in link_statuses(checkouts).items():
         remarks[name] += [link.describe() for link in links]
     for name, verdict in verdict_statuses(home, session, checkouts, trees).items():

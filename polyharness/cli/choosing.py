@@ -29,8 +29,8 @@ def meant_session(reference: str | None, *, to: str | None = None) -> LocalSessi
     if to is None:
         say((f"Using {only.name}, your only open session.", "dim"), stderr=True)
     elif not terminal.is_interactive():
-        hint = f"This command does not guess. For {only.name}, your only open session, add `{flag}`."
-        raise UsageError("This folder is in no session.", hint=hint)
-    elif not terminal.agrees(f"This folder is in no session. {to} {only.name}, your only open one?"):
+        hint = f"To use {only.name}, your only open session, add `{flag}`."
+        raise UsageError("This folder is not part of a session.", hint=hint)
+    elif not terminal.agrees(f"This folder is not part of a session. {to} {only.name}, your only open one?"):
         raise PolyError("Cancelled.", hint="`poly list` shows the sessions, and `-s ID` names one.")
     return local_session(home, only.id)

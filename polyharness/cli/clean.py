@@ -20,16 +20,24 @@ commands = typer.Typer()
 @commands.command()
 def clean(
     days: Annotated[
-        int, typer.Option("--older-than", min=0, metavar="DAYS", help="Unused for this long. By default, 30.")
+        int,
+        typer.Option(
+            "--older-than",
+            min=0,
+            metavar="DAYS",
+            help="Delete only what has not been used for this many days. Defaults to 30.",
+        ),
     ] = 30,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would go, and delete nothing.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="Also delete closed work that exists nowhere else.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be deleted, and delete nothing.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Also delete the work of closed sessions, even if this is its only copy.")
+    ] = False,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Delete closed workspaces, and old mirrors, store caches, test environments and logs.
 
-    Work that exists nowhere else stays unless you pass --force. Whatever a running command uses always stays.
+    Work that exists nowhere else is kept unless you pass --force. Anything that a running command uses is kept.
     """
     sweep = partial(operation.clean, Home.from_environment(), days=days, force=force)
     with terminal.progress():
@@ -37,7 +45,7 @@ def clean(
     if result.dry_run and result.removed and not dry_run:
         if terminal.is_interactive() and not as_json:
             _show(result)
-        warning = ", with work that exists nowhere else" if force else ""
+        warning = ", including work that exists nowhere else" if force else ""
         terminal.confirm(f"Delete {size(result.bytes)}{warning}?", given=False)
         with terminal.progress():
             result = sweep(only={item.path for item in result.removed})
@@ -60,4 +68,4 @@ def _show_total(result: Cleaning) -> None:
     if result.removed:
         say(f"{'This would free' if result.dry_run else 'Freed'} {size(result.bytes)}.")
     else:
-        say("Nothing to delete. `--older-than 0` takes recent caches too, and `poly close` frees a workspace.")
+        say("Nothing to delete. `--older-than 0` includes recent caches, and `poly close` frees a workspace.")

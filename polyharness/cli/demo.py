@@ -23,20 +23,22 @@ commands = typer.Typer()
 def demo(
     agent: Annotated[str | None, typer.Option(help="Use this real agent instead of a script.")] = None,
     folder: Annotated[
-        Path | None, typer.Option(help="An empty folder to work in. By default, a temporary one.")
+        Path | None, typer.Option(help="An empty folder to work in. Defaults to a temporary one.")
     ] = None,
-    shell: Annotated[bool, typer.Option("--shell", help="Open a shell among the repos, to try it yourself.")] = False,
+    shell: Annotated[
+        bool, typer.Option("--shell", help="Open a shell in the sample repos, to try poly yourself.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Watch poly make changes across sample repos. It needs no account, key, network or agent."""
     if shell and as_json:
-        raise UsageError("A shell has no JSON.", hint="Pass --shell or --json.")
+        raise UsageError("--shell and --json cannot be used together.", hint="Pass --shell or --json.")
     stage = Stage.build(folder, agent)
     agents = f"The agent is {agent}." if agent else "Its agents are scripts, not models. Every command is real."
     say(("The demo works in ", "bold"), str(stage.folder), f". {agents}", stderr=as_json)
     try:
         if shell:
-            say("This shell has a poly home of its own. Start with `poly index acme`, and leave with `exit`.")
+            say("This shell has its own POLY_HOME. Start with `poly index acme`, and leave with `exit`.")
             open_shell(stage)
             return
         played = _play_all(stage, as_json)
@@ -63,7 +65,7 @@ def _play_all(stage: Stage, as_json: bool) -> list[Played]:
         played.append(play(stage, scene, capture=as_json))
         if played[-1].exit_code not in scene.exit_codes:
             message = f"The demo stopped: `{scene.command}` exited with {played[-1].exit_code}."
-            raise PolyError(message, hint=f"Its error stands above, and its files are in {stage.folder}.")
+            raise PolyError(message, hint=f"Its error is shown above, and its files are in {stage.folder}.")
     return played
 
 

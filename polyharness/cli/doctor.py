@@ -27,8 +27,8 @@ def doctor(
     fix: Annotated[
         bool, typer.Option("--fix", help="Install the tested version of a missing or broken adapter.")
     ] = False,
-    login: Annotated[str | None, typer.Option(metavar="AGENT", help="Sign in to that agent first.")] = None,
-    method: Annotated[str | None, typer.Option(metavar="ID", help="With --login, which of the agent's ways.")] = None,
+    login: Annotated[str | None, typer.Option(metavar="AGENT", help="Sign in to this agent first.")] = None,
+    method: Annotated[str | None, typer.Option(metavar="ID", help="With --login, the sign-in method to use.")] = None,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
@@ -55,7 +55,7 @@ def _install_adapters(home: Home, diagnosis: Diagnosis, *, yes: bool) -> bool:
     """Whether any was installed."""
     agents = [find_agent(home, one.name) for one in diagnosis.checks if one.agent and one.agent.can_be_fixed]
     if not agents:
-        say("poly can install no adapter now. The agents' rows say what each one lacks.", stderr=True)
+        say("There is no adapter that poly can install now. Each agent's row says what it is missing.", stderr=True)
     elif not terminal.is_interactive():
         terminal.confirm(" ".join(map(offer, agents)), given=yes)
     wanted = [agent for agent in agents if yes or terminal.agrees(offer(agent))]
@@ -72,7 +72,7 @@ def _log_in(home: Home, agent: Agent, wanted: str | None) -> None:
         wanted = [*methods][terminal.choose("How will you sign in?", names, flag=f"--method {'|'.join(methods)}")]
     if wanted and wanted not in methods:
         hint = did_you_mean(wanted, methods, otherwise=f"It offers {', '.join(methods)}.")
-        raise UsageError(f"{agent.title} has no way to sign in called {wanted}.", hint=hint)
+        raise UsageError(f"{agent.title} has no sign-in method called {wanted}.", hint=hint)
     method = methods[wanted or next(iter(methods))]
     if method.command and not terminal.is_interactive():
         raise UsageError(f"Signing in to {agent.title} needs a terminal.", hint=agent.login)

@@ -20,7 +20,7 @@ def show_library(view: "LibraryView", before: str = "") -> None:
     elif view.waiting and view.is_pinned_by_config:
         say(f"  {plural(view.waiting, 'lesson is', 'lessons are')} new or reworded since the commit that config pins.")
     elif view.waiting:
-        waiting = plural(view.waiting, "new or reworded lesson waits", "new or reworded lessons wait")
+        waiting = plural(view.waiting, "new or reworded lesson is waiting", "new or reworded lessons are waiting")
         say((f"  {waiting} for your review: `poly lesson accept`.", "yellow"))
     for problem in view.problems:
         say((f"  {problem}", "yellow"))

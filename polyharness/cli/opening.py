@@ -21,14 +21,19 @@ commands = typer.Typer()
 
 @commands.command("open")
 def open_command(
-    id: Annotated[str | None, typer.Argument(help="By default the current folder's session, or else a list.")] = None,
+    id: Annotated[
+        str | None,
+        typer.Argument(
+            help="The session to open. Defaults to the current folder's session, or else the list of sessions."
+        ),
+    ] = None,
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
     """Open the full-screen app. Quitting leaves the agents running."""
     if as_json or not can_open_app():
         hint = "`poly show`, `poly review` and `poly attach` give the same as text or JSON."
-        raise UsageError("The app needs a terminal, and has no JSON form.", hint=hint)
+        raise UsageError("The app needs a terminal, and does not support --json.", hint=hint)
     home, reference = Home.from_environment(), named_session(id, session)
     if _is_plain_to_see(home, reference):
         from polyharness_tui.screens.opening import OpeningScreen
@@ -98,5 +103,8 @@ def _say_way_back(home: Home, id: str) -> None:
     status, flag = agent_status(local_session(home, id)), short_id(id)
     state = "An agent is waiting for you. " if status.requests else "The agents are still working. " * bool(status.jobs)
     say(
-        state, "Come back with ", (f"poly open {flag}", "bold"), f", or end them with poly stop -s {flag}" * bool(state)
+        state,
+        "Come back with ",
+        (f"poly open {flag}", "bold"),
+        f", or stop them with poly stop -s {flag}" * bool(state),
     )

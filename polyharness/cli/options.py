@@ -20,16 +20,17 @@ SessionRef = Annotated[
         "--session",
         "-s",
         metavar="ID",
-        help="A session's id or name. By default, this folder's, or your only open one.",
+        help="A session's id or name. Defaults to the current folder's session, or your only open one.",
     ),
 ]
-NoSetup = Annotated[bool, typer.Option("--no-setup", help="Install no dependencies.")]
-_TRUST_HELP = "Install without asking, though it runs other people's code."
+NoSetup = Annotated[bool, typer.Option("--no-setup", help="Do not install dependencies.")]
+_TRUST_HELP = "Install dependencies without asking, even though that runs other people's code."
 Trust = Annotated[bool, typer.Option("--trust", help=_TRUST_HELP)]
 TrustTheirs = Annotated[bool, typer.Option("--trust", help="Run someone else's code without asking.")]
 TrustOrYes = Annotated[bool, typer.Option("--trust", "--yes", "-y", help=_TRUST_HELP)]
 References = Annotated[
-    list[str] | None, typer.Option("--ref", metavar="SESSION", help="Build on that session's summary. Can be repeated.")
+    list[str] | None,
+    typer.Option("--ref", metavar="SESSION", help="Give agents the summary of this earlier session. Can be repeated."),
 ]
 _SHORT_WITH_NUMBER = re.compile(r"(-\w)\d+")
 
@@ -38,9 +39,11 @@ def named_session(argument: str | None, option: str | None) -> str | None:
     """For a command that takes its session either way. An unset shell variable must not mean the current one."""
     names = {name for name in (argument, option) if name is not None}
     if len(names) > 1:
-        raise UsageError(f"That names two sessions, {argument} and {option}.", hint="Give one.")
+        raise UsageError(f"Two sessions were given: {argument} and {option}.", hint="Give only one.")
     if "" in names:
-        raise UsageError("The session's name is empty.", hint="Give an id or a name, or none for this folder's.")
+        raise UsageError(
+            "The session's name is empty.", hint="Give an id or a name, or omit it to use the current folder's session."
+        )
     return next(iter(names), None)
 
 

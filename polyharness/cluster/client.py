@@ -221,8 +221,8 @@ class _Run:
         return None
 
     def _lost_scheduler(self) -> PolyError:
-        hint = "Run this again: the answers so far are kept."
-        return ClusterLostError(f"The scheduler at {self._url} was lost.", hint=hint)
+        hint = "Run this again: the results so far are kept."
+        return ClusterLostError(f"The connection to the scheduler at {self._url} was lost.", hint=hint)
 
     def _answer(self, name: str, future: Any) -> Answer:
         from distributed import KilledWorker
@@ -238,7 +238,7 @@ class _Run:
             if self._client.status != "running" or "scheduler-connection-lost" in str(error):
                 return Answer(name, "", self._lost_scheduler())
             hint = _INSTALL if "polyharness" in str(error) or "deserializ" in str(error) else "See the worker's log."
-            return Answer(name, "", PolyError(f"The cluster gave no answer: {_said(error)}", hint=hint))
+            return Answer(name, "", PolyError(f"The cluster returned no result: {_said(error)}", hint=hint))
         if version != __version__:  # It has joined since all were asked.
             raise _refusal({worker: version})
         if "error" in about:

@@ -12,7 +12,9 @@ ForgeKind = Literal["github", "gitlab", "gitea"]
 
 class ForgeSettings(ConfigTable):
     kind: ForgeKind = Field(description="`github` (Enterprise too), `gitlab`, or `gitea` (Forgejo too).")
-    url: str | None = Field(default=None, description="Where its web pages are. By default, `https://` and the key.")
+    url: str | None = Field(
+        default=None, description="The base URL of its web pages. Defaults to `https://` followed by the host."
+    )
     token_env: str | None = Field(default=None, description="The environment variable that holds its token.")
 
     @field_validator("url")
@@ -24,7 +26,7 @@ class ForgeSettings(ConfigTable):
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError("it must start with https:// or http:// and a host")
         if "@" in parts.netloc:
-            raise ValueError("it must hold no user name or token; name a variable with token_env")
+            raise ValueError("it must not contain a user name or token; name a variable with token_env")
         return f"{parts.scheme}://{parts.netloc}{parts.path}".rstrip("/")
 
 
@@ -39,7 +41,7 @@ class PullRequestSettings(ConfigTable):
 
 class ForgesConfig(ConfigTable):
     pull_requests: PullRequestSettings = Field(
-        default_factory=PullRequestSettings, description="How `poly pr` commits, pushes and describes."
+        default_factory=PullRequestSettings, description="How `poly pr` commits, pushes and writes pull requests."
     )
     forges: dict[str, ForgeSettings] = Field(
         default_factory=dict, description="Self-hosted forges, each under the `host[:port]` of its remotes."

@@ -8,7 +8,9 @@ from polyharness.config.parsing import ConfigTable
 class AddedEdge(ConfigTable):
     consumer: str = Field(description="The repo that depends on the other: a name or a glob.")
     producer: str = Field(description="The repo that it depends on: a name or a glob.")
-    name: str = Field(default="config", description="What ties them, such as a queue or a table. `poly why` shows it.")
+    name: str = Field(
+        default="config", description="What connects them, such as a queue or a table. `poly why` shows it."
+    )
 
 
 class RemovedEdge(ConfigTable):
@@ -18,8 +20,10 @@ class RemovedEdge(ConfigTable):
 
 
 class GraphSettings(ConfigTable):
-    add: list[AddedEdge] = Field(default_factory=list, description="Edges that no file shows.")
-    remove: list[RemovedEdge] = Field(default_factory=list, description="Edges that were found but are wrong.")
+    add: list[AddedEdge] = Field(default_factory=list, description="Dependencies to add, because no file shows them.")
+    remove: list[RemovedEdge] = Field(
+        default_factory=list, description="Dependencies to remove, because poly found them by mistake."
+    )
 
 
 class GraphConfig(ConfigTable):

@@ -8,7 +8,9 @@ from polyharness.config.parsing import ConfigTable
 class LibrarySettings(ConfigTable):
     url: str = Field(description="The library's git URL, or its absolute path.")
     pin: str | None = Field(
-        default=None, description="A full commit id. Its lessons count as accepted, and no later ones are offered."
+        default=None,
+        description="Pin the library to this full commit id. The lessons at that commit are accepted, and later ones "
+        "are not offered.",
     )
 
     @field_validator("url")

@@ -15,7 +15,7 @@ _NOTHING: dict[str, Any] = {}
 
 def not_blank(text: object) -> object:
     if isinstance(text, str) and (not text.strip() or "\0" in text):
-        raise ValueError("it is blank or holds a NUL character")
+        raise ValueError("it is blank or contains a NUL character")
     return text
 
 
@@ -36,10 +36,10 @@ def inside_the_repo(text: str) -> str:
 class ProjectSettings(ConfigTable):
     setup: str | None = Field(default=None, description="A shell command that installs the dependencies.")
     build: str | Literal[False] | None = Field(
-        default=None, description="A shell command that builds it, before the tests. `false` runs none."
+        default=None, description="A shell command that builds it before the tests. `false` skips the build."
     )
     types: str | Literal[False] | None = Field(
-        default=None, description="A shell command that checks its types. `false` runs none."
+        default=None, description="A shell command that checks its types. `false` skips the check."
     )
     test: str | None = Field(default=None, description="A shell command that runs the tests.")
     link: str | None = Field(
@@ -48,15 +48,19 @@ class ProjectSettings(ConfigTable):
     )
     link_proof: str | None = Field(
         default=None,
-        description="A shell command that exits 0 only if that upstream is in use. It is given the same variables.",
+        description="A shell command that exits with 0 only if the linked upstream is in use. It is given the same "
+        "variables as `link`.",
     )
     junit: str | None = Field(default=None, description="A glob for the JUnit XML files that the tests write.")
-    env: dict[str, str] = Field(default_factory=dict, description="Variables for set-up, tests and agents.")
+    env: dict[str, str] = Field(
+        default_factory=dict, description="Environment variables for installs, tests and agents."
+    )
     timeout: float | None = Field(
         default=None,
         gt=0,
         allow_inf_nan=False,
-        description="Seconds for each build, check or test run: 1800 unless set. An install gets at least 1800.",
+        description="The time limit in seconds for each build, check or test run. Defaults to 1800. An install gets "
+        "at least 1800.",
     )
 
     _not_blank = field_validator("setup", "build", "types", "test", "link", "link_proof", "junit")(not_blank)
@@ -72,26 +76,33 @@ class RepoSettings(ProjectSettings):
     copy_files: list[str] = Field(
         default_factory=list,
         alias="copy",
-        description="Ignored files or folders that a fresh checkout needs. Each keeps its place in the clone it is in.",
+        description="Git-ignored files or folders to copy into each new checkout. Each keeps the path that it has in "
+        "its own clone.",
     )
     store: str | None = Field(
-        default=None, description="The one store that may have this repo's work. Setting it agrees to that."
+        default=None,
+        description="The only store that this repo's work may be shared to. Setting it also allows that sharing.",
     )
     share_to: list[str] = Field(
         default_factory=list,
-        description='Stores that may have this repo\'s work without a `poly share` first, such as `["default"]`.',
+        description="Stores that this repo's work may be shared to without running `poly share` first, such as "
+        '`["default"]`.',
     )
     pass_env: list[str] = Field(
         default_factory=list,
-        description="Secret variables of yours that this repo's code may have, by name or glob. It gets no others.",
+        description="Your secret environment variables that this repo's code may see, by name or glob. All other "
+        "secrets are withheld.",
     )
     sandbox_read: list[str] = Field(
         default_factory=list, description="Files, folders and sockets that this repo's code may read in the sandbox."
     )
-    sandbox_write: list[str] = Field(default_factory=list, description="Those that it may also write.")
+    sandbox_write: list[str] = Field(
+        default_factory=list,
+        description="Files, folders and sockets that this repo's code may read and write in the sandbox.",
+    )
     needs: list[str] = Field(default_factory=list, description="The services that are started for its tests.")
     agent: str | None = Field(default=None, description="The agent that works in this repo.")
-    model: str | None = Field(default=None, description="That agent's model.")
+    model: str | None = Field(default=None, description="The model of this repo's agent.")
     release: str | None = Field(
         default=None,
         description="A shell command that releases the repo. `poly land` runs it in a clean checkout of the merge, "
@@ -99,11 +110,11 @@ class RepoSettings(ProjectSettings):
     )
     released_by: Literal["registry", "tag", "merge"] | None = Field(
         default=None,
-        description="What `poly land` waits for before its consumers go on: a version in the registry, a tag, "
-        "or only the merge.",
+        description="What `poly land` waits for before it updates this repo's consumers: a version in the registry, "
+        "a tag, or only the merge.",
     )
     merge_method: Literal["merge", "squash", "rebase"] | None = Field(
-        default=None, description="How `poly land` merges. By default, the repo's own choice on its forge."
+        default=None, description="How `poly land` merges. Defaults to the repo's setting on its forge."
     )
     projects: dict[str, ProjectSettings] = Field(
         default_factory=dict, description="Settings for the projects of a monorepo, by folder."

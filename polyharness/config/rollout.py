@@ -6,18 +6,19 @@ from polyharness.config.parsing import ConfigTable
 
 
 class RolloutSettings(ConfigTable):
-    canaries: NonNegativeInt = Field(default=3, description="How many repos go first, and wait for approval.")
+    canaries: NonNegativeInt = Field(default=3, description="How many repos are changed first, for your approval.")
     max_open: PositiveInt = Field(
-        default=50, description="How many of a rollout's pull requests are open, or on their way, at once."
+        default=50, description="How many of a rollout's pull requests may be open or in preparation at once."
     )
     max_repairs: NonNegativeInt = Field(
-        default=4, description="How many times `--watch` gives one pull request to its agent before it needs a person."
+        default=4,
+        description="How many times `--watch` asks an agent to repair one pull request before leaving it to you.",
     )
     max_disk: ByteSize = Field(
         default="20GB",
         validate_default=True,
         gt=0,
-        description="The most that a rollout's checkouts may take.",
+        description="The maximum disk space for a rollout's checkouts.",
     )
 
 

@@ -16,8 +16,8 @@ SandboxMode = Literal["auto", "required", "off"]
 class SandboxConfig(ConfigTable):
     sandbox: SandboxMode = Field(
         default="auto",
-        description="Whether installs, builds, tests, services and rollout scripts run confined. `auto` does where a "
-        "sandbox works, and `required` refuses to run them elsewhere. POLY_SANDBOX overrides it.",
+        description="Whether installs, builds, tests, services and rollout scripts run in a sandbox. `auto` uses one "
+        "if it is available, and `required` refuses to run them without one. POLY_SANDBOX overrides it.",
     )
 
 

@@ -20,21 +20,24 @@ class ServiceSettings(ConfigTable):
     )
     repo: str | None = Field(
         default=None,
-        description="The repo in whose checkout it starts. Without one, it starts in that of whatever needs it.",
+        description="The repo in whose checkout it starts. Defaults to the checkout of the repo that needs it.",
     )
-    folder: str = Field(default=".", description="Where in that checkout it starts.")
+    folder: str = Field(default=".", description="The folder in that checkout where it starts.")
     ready: str | Literal[False] | None = Field(
         default=None,
-        description="A path such as `/health` that answers with no error once it is ready, or a shell command that "
-        "then exits 0. By default, it is ready when its port accepts a connection. `false` is for a worker "
-        "that listens on none.",
+        description="How to tell that it is ready: a path such as `/health` that responds without an error, or a "
+        "shell command that exits with 0. By default, it is ready when its port accepts a connection. "
+        "Use `false` for a worker that has no port.",
     )
     env: dict[str, str] = Field(
         default_factory=dict,
-        description="Variables for whatever needs it, with `$PORT` and `$POLY_STATE` filled in.",
+        description="Environment variables for the repos and services that need it, with `$PORT` and `$POLY_STATE` "
+        "filled in.",
     )
-    needs: list[str] = Field(default_factory=list, description="The services that it needs itself.")
-    timeout: float = Field(default=120, gt=0, allow_inf_nan=False, description="Seconds in which it must be ready.")
+    needs: list[str] = Field(default_factory=list, description="The other services that it needs.")
+    timeout: float = Field(
+        default=120, gt=0, allow_inf_nan=False, description="How many seconds to wait for it to be ready."
+    )
 
     _not_blank = field_validator("start", "repo", "ready")(not_blank)
     _inside_the_repo = field_validator("folder")(inside_the_repo)
@@ -55,7 +58,10 @@ class ServiceSettings(ConfigTable):
         found = [repo for repo in repos if self.repo and any(matching([self.repo], repo))]
         if len(found) > 1:
             names = " and ".join(repo.name for repo in found)
-            raise PolyError(f"A service's repo, {self.repo}, can mean {names}.", hint="Name it in full in config.toml.")
+            raise PolyError(
+                f"A service's repo, {self.repo}, matches more than one repo: {names}.",
+                hint="Name it in full in config.toml.",
+            )
         return found[0] if found else None
 
 
@@ -67,7 +73,7 @@ def plain_names(services: dict[str, ServiceSettings]) -> dict[str, ServiceSettin
 
 class ServicesConfig(ConfigTable):
     services: dict[str, ServiceSettings] = Field(
-        default_factory=dict, description="Backends, databases and the like, by the name that `needs` gives them."
+        default_factory=dict, description="Backends, databases and the like, by the names that `needs` refers to."
     )
 
     _plain_names = field_validator("services")(plain_names)

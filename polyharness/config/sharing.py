@@ -18,25 +18,30 @@ class StoreSettings(ConfigTable):
         description="A git URL or path, `s3://bucket/prefix`, or a file that ends in `.poly`."
     )
     share_traces: bool | None = Field(default=None, description="Overrides `share_traces` for this store.")
-    public: bool = Field(default=False, description="Anyone is meant to read it. Otherwise a public store is refused.")
+    public: bool = Field(
+        default=False,
+        description="Allow this store to be readable by anyone. Without this, poly refuses a public store.",
+    )
 
 
 class SharingConfig(ConfigTable):
     stores: dict[str, StoreSettings] = Field(
-        default_factory=dict, description="Further stores by name, for narrower audiences."
+        default_factory=dict, description="Extra stores by name, for repos whose work fewer people may read."
     )
     store: str | None = Field(
         default=None,
-        description="The store of sessions whose repos are tied to no other: a URL, a path or a name from `stores`.",
+        description="The default store, for sessions whose repos are not assigned to another: a URL, a path or a "
+        "name from `stores`.",
     )
     share_traces: bool = Field(
         default=True, description="Whether agents' traces are shared. Prompts, final answers and snapshots always are."
     )
     auto_share: bool = Field(
-        default=True, description="Publish sessions in the background, once their repos are agreed for the store."
+        default=True,
+        description="Publish sessions in the background, once you have allowed their repos to be shared to the store.",
     )
     auto_share_seconds: float = Field(
-        default=60, ge=0, description="The shortest time between two background publications of one session."
+        default=60, ge=0, description="The minimum number of seconds between two background publications of a session."
     )
 
     @field_validator("store")

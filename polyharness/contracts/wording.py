@@ -32,7 +32,7 @@ def what_was_searched(impact: Impact) -> str:
     inside = plural(sum(sha is None for sha in impact.searched.values()), "repo")
     if outside := sum(sha is not None and name not in missed for name, sha in impact.searched.items()):
         return f"Searched the session's {inside} and {plural(outside, 'other indexed repo')}."
-    advice = "" if missed else " No other is indexed: `poly index` adds them."
+    advice = "" if missed else " No other repo is indexed; add some with `poly index`."
     return f"Searched only the session's {inside}.{advice}"
 
 
@@ -57,11 +57,11 @@ def impact_lines(impact: Impact) -> Iterator[str]:
     if not impact.repos:
         yield "No repo has changed, so nothing was compared."
         return
-    yield from lines_at_risk(impact) or ["No line was found to use something that is lost."]
+    yield from lines_at_risk(impact) or ["No line was found that uses anything that was removed or broken."]
     for change in impact.repos:
         yield f"{change.repo}: {what_was_compared(change)}"
         if unused := [str(loss) for loss in change.losses if not loss.uses]:
-            yield f"  With no use found: {listed(unused)}."
+            yield f"  Removed or broken, but no use was found: {listed(unused)}."
         for call in (call for call in change.calls if call.concern):
             yield f"  {call.repo} calls {call.name} at {place(call.file, call.line)}, and {call.concern}."
         yield from (f"  Not compared: {_problem(problem)}" for problem in change.unknown)

@@ -28,7 +28,7 @@ from polyharness.verify.report import CAUSED_BY_THE_SESSION, RepoVerdict
 _LOG_LINES = 200
 _ASK = (
     "If you fix this, and what you found would help another repo with the same error, end your answer with one line: "
-    "`Lesson: ` and then the cause and the cure. Leave it out if a quoted lesson says it already."
+    "`Lesson: ` and then the cause and the fix. Leave it out if a quoted lesson says it already."
 )
 _LESSON = re.compile(r"^[ \t*_`-]*Lesson[*_`]*:[*_`]*[ \t]+(?!(?:none|n/a)\W*$)(\S.*)", re.IGNORECASE | re.MULTILINE)
 _LOCAL_FOLDERS = re.compile(r"(?<![\w.@/:])/(?:[^\s/'\"`]+/)+")

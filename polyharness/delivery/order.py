@@ -65,7 +65,7 @@ class LandingOrder:
             {problem.repo for problem in graph.problems if problem.kind == "gap" and problem.ecosystem != "api"}
         ):
             progress.notice(
-                f"Not every manifest in {', '.join(unread)} can be read, so the landing order may lack a step."
+                f"Not every manifest in {', '.join(unread)} can be read, so the landing order may be incomplete."
             )
         needed = [Edge(*repos, "api", "", None, None) for repos in load_config(home).needed_repos(graph.repos)]
         pairs = [one for one in pairs if {one.provider, one.consumer} <= checkouts.keys()]

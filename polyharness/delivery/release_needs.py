@@ -72,7 +72,7 @@ class ReleaseNeeds:
         path, text = next(draft for draft in drafts if not os.path.lexists(checkout / draft[0]))
         if not (checkout / path).resolve().is_relative_to(checkout.resolve()):
             raise PolyError(
-                f"{path} would lie outside the repo.", hint=f"Write the note for {self.tool.name} yourself."
+                f"{path} would be outside the repo.", hint=f"Write the release note for {self.tool.name} yourself."
             )
         (checkout / path).write_text(text, encoding="utf-8", errors="replace")
         return path

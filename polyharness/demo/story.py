@@ -56,21 +56,21 @@ def scenes(stage: Stage) -> Iterator[Scene]:
 
 def _change(agent: str, outcomes: tuple[int, ...]) -> Iterator[Scene]:
     yield Scene("you", ("index", "acme"), "Index the organisation. Nothing is checked out or run.")
-    yield Scene("you", ("affected", "ui"), "Who does a change to ui reach?")
+    yield Scene("you", ("affected", "ui"), "Which repos does a change to ui affect?")
     yield Scene(
         "you",
         ("new", SESSION, "--affected", "ui", "--intent", INTENT, "--agent", agent, "--no-launch"),
-        "Open one session over all of them, and explain the change once.",
+        "Open one session with all of them, and explain the change once.",
     )
     yield Scene(
         "you",
         ("run", *_IN_SESSION, *_EDITING, "Go ahead."),
-        "The lead plans, and delegates to an agent in each repo. Each is told the intent.",
+        "The lead plans, and delegates to an agent in each repo. Every agent is given the intent.",
     )
     yield Scene(
         "you",
         ("verify", *_IN_SESSION),
-        "Test every repo against the unreleased ui. Experiments, not a model, find who must fix what.",
+        "Test every repo against the unreleased ui. Test runs, not a model, show which repo has to fix what.",
         exit_codes=(0, 1),
     )
     yield Scene(
@@ -82,7 +82,7 @@ def _change(agent: str, outcomes: tuple[int, ...]) -> Iterator[Scene]:
     yield Scene(
         "you",
         ("init", "--store", "sessions.git", "--yes"),
-        "Nothing is committed or pushed. Share the session as it is: any git remote is a store.",
+        "Nothing is committed or pushed. Share the session as it is: any git remote can store it.",
     )
     yield Scene("you", ("share", *_IN_SESSION))
     yield Scene("you", ("stop", *_IN_SESSION))
@@ -98,7 +98,7 @@ def _take_over(link: str, agent: str, outcomes: tuple[int, ...]) -> Iterator[Sce
     yield Scene(
         "coworker",
         ("pr", *_IN_SESSION, "--yes"),
-        "They land it: upstreams first, each release tagged, and each consumer's range moved to it.",
+        "They land it: upstreams first, each release tagged, and each consumer's range updated to it.",
         outcomes,
     )
     yield Scene("coworker", ("land", *_IN_SESSION, "--yes"), exit_codes=outcomes)
@@ -111,7 +111,7 @@ def _follow_up(id: str, line: int, agent: str, outcomes: tuple[int, ...]) -> Ite
     yield Scene(
         "newcomer",
         ("clone", "--quiet", "acme/ui.git"),
-        "Later, a third person suspects one line, and knows nothing of how it came about.",
+        "Later, a third person suspects one line, but does not know why it was written.",
         program="git",
     )
     yield Scene("newcomer", ("blame", f"ui/{_BUTTON}:{line}"))
@@ -136,11 +136,11 @@ def _across_an_api(agent: str, outcomes: tuple[int, ...]) -> Iterator[Scene]:
     yield Scene(
         "you",
         ("verify", *in_session),
-        "The two are never deployed at the same instant, so each side has been tried with the other's old code too.",
+        "The two are never deployed at the same instant, so each side has been tested with the other's old code too.",
         outcomes,
     )
     yield Scene("you", ("pr", *in_session, "--yes"), exit_codes=outcomes)
-    yield Scene("you", ("land", *in_session, "--yes"), "They land in the order that is safe.", outcomes)
+    yield Scene("you", ("land", *in_session, "--yes"), "They land in a safe order.", outcomes)
     yield Scene("you", ("stop", *in_session))
 
 

@@ -52,7 +52,7 @@ class UpstreamPackage:
         return replace(runner, seconds=self.settings.timeout) if is_limited and self.settings.timeout else runner
 
     def unbuildable(self, error: CommandError) -> CommandError:
-        hint = f"Fix the build of {self.repo}. The log has all that it printed."
+        hint = f"Fix the build of {self.repo}. The log has the full output."
         return CommandError(f"{self.repo} cannot be built: {error.message}", said=error.said, hint=hint)
 
     def within(self, copy: Path) -> "UpstreamPackage":

@@ -111,7 +111,7 @@ class BumpPlan:
             tree = EditedTree(self.before.tree, self.edits)
         except MisplacedError as error:
             claim = next(one for one in self.own if one.place == error.place)
-            raise self._refusal(claim, "it is written with escapes or in pieces") from error
+            raise self._refusal(claim, "it is written with escapes or split into several pieces") from error
         after = claims_in(tree, self.release.ecosystem, self.before) if self.edits else self.before
         self._prove(after)
         return after
@@ -125,7 +125,7 @@ class BumpPlan:
         edits: dict[Place, str] = {}
         for claim in (*asking, *limits):
             if claim.obstacle or claim.place is None:
-                raise self._refusal(claim, claim.obstacle or "no one place in this repo sets it")
+                raise self._refusal(claim, claim.obstacle or "it is not set in a single place in this repo")
             text = self._moved(claim, claim.place)
             # Of several entries that share a text, a peer's promise must not be narrowed for another's sake.
             if text != claim.place.text and (claim.place not in edits or claim.row.scope == "peer"):
@@ -205,7 +205,7 @@ class BumpPlan:
             return releases.moved(place.text, version, rules)
         whole = releases.moved(row.range or "", version, rules)
         if not (whole.startswith(opening) and whole.endswith(closing)):
-            raise self._refusal(claim, f"it is only a part of {row.range}")
+            raise self._refusal(claim, f"the editable text is only a part of {row.range}")
         return whole.removeprefix(opening).removesuffix(closing)
 
     def _prove(self, after: Claims) -> None:
@@ -215,20 +215,22 @@ class BumpPlan:
             or len(after.claims) != len(before.claims)
             or len(after.problems) > len(before.problems)
         ):
-            raise self._refusal(next(one for one in self.own if one.place in self.edits), "more than that would change")
+            raise self._refusal(
+                next(one for one in self.own if one.place in self.edits), "the edit would also change something else"
+            )
         for claim in filter(self._is_stuck_in_git, before.claims):
-            raise self._refusal(claim, claim.obstacle or "it names a commit or a branch, and no version's tag")
+            raise self._refusal(claim, claim.obstacle or "it names a commit or a branch, not a version tag")
         owed = [one for one in (*self.behind, *self._limits) if one.kind != "generated"]
         for old, new in zip(before.claims, after.claims, strict=True):
             if not self._is_about_it(old):
                 self._prove_bystander(old, new)
             elif old.kind == "forbids" and self.behind and not self._compare(old.row.range or ""):
-                raise self._refusal(old, f"it rules out {version}")
+                raise self._refusal(old, f"it excludes {version}")
             elif old.place in self.edits and old.row.range and not tag_of(old) and not _starts_before(old.row, version):
-                raise self._refusal(old, f"it would move {old.row.range} backwards")
+                raise self._refusal(old, f"that would lower {old.row.range}")
             elif (old in owed and self._holds_back(new)) or (old.place in self.edits and not self._arrived(new)):
                 written = old.place.text if old.place else old.row.range
-                raise self._refusal(old, f"`{written}` cannot be made to admit {version}")
+                raise self._refusal(old, f"`{written}` cannot be changed to allow {version}")
 
     def _is_stuck_in_git(self, claim: Claim) -> bool:
         """One that follows a branch, with no lockfile to hold it, gets the release by itself."""
@@ -249,7 +251,7 @@ class BumpPlan:
             return
         rules = rules_for(self.release.ecosystem)
         if old.place not in self.edits or not rules.are_released_together(old.row.package, self.release.package):
-            raise self._refusal(old, f"{old.row.package} would move with it")
+            raise self._refusal(old, f"{old.row.package} would be updated with it")
 
     def _compare(self, version: str) -> int:
         return rules_for(self.release.ecosystem).compare(version.removeprefix("v"), self.release.version)
@@ -259,7 +261,7 @@ class BumpPlan:
 
 
 def refusal(package: str, claim: Claim, reason: str) -> PolyError:
-    return PolyError(f"poly cannot move the range of {package} in {claim.where}: {reason}.")
+    return PolyError(f"poly cannot update the range of {package} in {claim.where}: {reason}.")
 
 
 def _are_alternatives(claim: Claim, other: Claim) -> bool:

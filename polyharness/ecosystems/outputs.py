@@ -126,7 +126,7 @@ class _Rewrite:
         if (undone := _merged(_read(self.checkout / self.name), rehearsed, self.old, "--theirs")) is not None:
             copy = Keep.within(self.checkout).copy(self.checkout, [self.name], by="setup").files / self.name
             _write(self.checkout / self.name, undone)
-            progress.notice(f"A build rewrote {self.name}, which was put back. The build's version is {copy}.")
+            progress.notice(f"A build rewrote {self.name}, so poly restored it. The build's version is {copy}.")
 
     def _fingerprint(self, new: bytes | None) -> str:
         return hashlib.sha256(ascii((self.name, self.old, new)).encode()).hexdigest()
@@ -158,7 +158,9 @@ def _undo_outputs(starts: Sequence[_Start], again: Again, lock: Lock) -> None:
                     one.undo_varying(rehearsed)
     except (PolyError, OSError) as error:
         name = starts[0].checkout.name
-        progress.notice(f"What set-up wrote in {name} could not be told from your work, and is left: {error}")
+        progress.notice(
+            f"What set-up wrote in {name} could not be separated from your work, so it was left in place: {error}"
+        )
 
 
 def _made_there_too(new: set[str], checkout: Path, copy: Path) -> set[str]:

@@ -58,7 +58,9 @@ class ForgeApi:
         self._sign_in = sign_in
         self._remembered: dict[httpx.URL, httpx.Response] = {}
         if token and not (token.value.isascii() and token.value.isprintable()):
-            raise ForgeError(f"The token from {token.source} holds characters that no token has.", hint=sign_in)
+            raise ForgeError(
+                f"The token from {token.source} contains characters that are not valid in a token.", hint=sign_in
+            )
         # httpx drops this header, and no other, when a redirect leaves the host.
         authorization = {"Authorization": f"Bearer {token.value}"} if token else {}
         try:
@@ -143,7 +145,7 @@ class ForgeApi:
             except httpx.RequestError as error:
                 unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
                 if last or not (reads or unsent) or (attempt and isinstance(error, httpx.TimeoutException)):
-                    cause = str(error) or "no answer in time"
+                    cause = str(error) or "the request timed out"
                     raise ForgeError(f"Cannot reach {self.site.url}: {cause}", hint=TRY_LATER, passing=True) from error
             else:
                 if not response.is_error:
@@ -154,7 +156,7 @@ class ForgeApi:
                     raise explain(response, self.site.host, self.token, self._sign_in)
             self.clock.sleep(0.25 * 2**attempt)
         if response.request.method != request.method:
-            hint = "Put its present address in config.toml, or in the repo's remote."
+            hint = "Put its new address in config.toml, or in the repo's remote."
             raise ForgeError(f"{request.url} has moved to {response.url}.", hint=hint)
         return response
 
@@ -190,7 +192,7 @@ class ForgeApi:
             )
         except (ValueError, TypeError, KeyError, RecursionError) as error:
             raise ForgeError(
-                f"{self.site.host} does not answer {response.url.path} as {self.site.kind} does.",
+                f"{self.site.host} does not respond to {response.url.path} as {self.site.kind} would.",
                 hint=f'Check kind and url under [forges."{self.site.host}"] in config.toml, and any proxy in between.',
             ) from error
         return parsed

@@ -89,7 +89,7 @@ class Pacer:
     def _await_room_to_write(self) -> None:
         if self._writes and len(self._writes) == self._writes.maxlen:
             if (seconds := self._writes[0] + _HOUR - self._clock.now()) > _UNSTATED_WAIT:
-                progress.notice(f"Waiting {seconds / 60:.0f} min: the forge limits how much is written in an hour.")
+                progress.notice(f"Waiting {seconds / 60:.0f} min: the forge limits the number of writes per hour.")
             self._sleep_until(self._writes[0] + _HOUR)
 
     def _sleep_until(self, moment: float) -> None:

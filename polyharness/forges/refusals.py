@@ -18,13 +18,16 @@ def explain(response: httpx.Response, host: str, token: Token | None, sign_in: s
     if status >= 500:
         return ForgeError(f"{host} is failing: {status} {said}", hint=TRY_LATER, status=status, passing=True)
     if status in (401, 403, 404) and token is None:
-        message, hint = f"{host} answers {status} to {asked}, and there is no token for it.", sign_in
+        message, hint = f"{host} responded with {status} to {asked}, and there is no token for it.", sign_in
     elif status == 401 and token:
-        message, hint = f"{host} refuses the token from {token.source}: it has expired or is wrong.", sign_in
+        message, hint = f"{host} rejected the token from {token.source}: it has expired or is wrong.", sign_in
     elif status == 403 and token:
         message, hint = f"{host} does not let the token from {token.source} {asked}: {said}", _missing_right(response)
     elif status == 404:
-        message, hint = f"{host} has nothing at {response.request.url.path}.", "Check the name, and the token's access."
+        message, hint = (
+            f"{host} found nothing at {response.request.url.path}.",
+            "Check the name, and the token's access.",
+        )
     else:
         message, hint = f"{host} refuses {asked}: {said}", "Fix that and run the command again."
     return ForgeError(message, hint=hint, status=status)

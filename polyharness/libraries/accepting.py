@@ -58,10 +58,12 @@ def choose_waiting(waiting: Sequence[WaitingLesson], ids: Sequence[str]) -> list
     for id in ids:
         found = [one for one in waiting if id.strip() and one.id.startswith(id.strip().lower())]
         if not found:
-            raise PolyError(f"No lesson {id} is waiting.", hint="`poly lesson accept --dry-run` shows those that are.")
+            raise PolyError(
+                f"No lesson {id} is waiting.", hint="`poly lesson accept --dry-run` lists the waiting lessons."
+            )
         if len(found) > 1:
             raise PolyError(
-                f"{id} could be several lessons.", hint=f"Say which: {', '.join(one.id for one in found[:5])}."
+                f"{id} matches more than one lesson.", hint=f"Use one of: {', '.join(one.id for one in found[:5])}."
             )
         chosen[found[0].id] = found[0]
     return list(chosen.values())
@@ -75,7 +77,7 @@ def decide(home: Home, *, accept: Sequence[WaitingLesson] = (), decline: Sequenc
         yes, no = ([one for one in some if one.library == name] for some in (accept, decline))
         with held_mirror(home, library.address):
             if (accepted := library.load()).fetched != commit:  # One of them may have been retired.
-                raise PolyError(f"{library.label} was fetched again meanwhile.", hint="Review its lessons again.")
+                raise PolyError(f"{library.label} was fetched again in the meantime.", hint="Review its lessons again.")
             for one in yes:
                 let_in(accepted, one.path, one.wording, one.confirmed_by, one.corrections)
             accepted.declined |= {one.path: one.wording.fingerprint for one in no}

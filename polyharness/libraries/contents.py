@@ -55,7 +55,7 @@ def read_contents(
         if not _PLAIN_PATH.fullmatch(path) or visible(path) != path:
             contents.problems.append(f"{shorten(visible(path), 80)} needs a short name of letters, digits and dashes.")
         elif sizes[path] > LARGEST_FILE:
-            contents.problems.append(f"{path} has {size(sizes[path])}, and the most is {size(LARGEST_FILE)}.")
+            contents.problems.append(f"{path} is {size(sizes[path])}, and the limit is {size(LARGEST_FILE)}.")
         else:
             budget -= sizes[path]
             _add(contents, path, read(path))
@@ -70,7 +70,9 @@ def require_format(sizes: Mapping[str, int], read: Callable[[str], bytes], label
     except (tomli.TOMLDecodeError, RecursionError):
         format = None
     if type(format) is int and format > FORMAT:
-        raise PolyError(f"The library {label} has format {format}, and this poly reads {FORMAT}.", hint="Upgrade poly.")
+        raise PolyError(
+            f"The library {label} has format {format}, and this version of poly reads {FORMAT}.", hint="Upgrade poly."
+        )
     if format != FORMAT:
         raise PolyError(f"{MARKER} of {label} is damaged.", hint=f"It needs the line `format = {FORMAT}`.")
 

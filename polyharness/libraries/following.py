@@ -68,7 +68,7 @@ def unsubscribe(home: Home, reference: str) -> Subscription:
     set_config_value(home, ("libraries", library.name), None)
     if any(one.address.identity == library.address.identity for one in subscriptions(home, load_config(home))):
         whose = "Your team's config" if load_accepted(home) else "Another entry in your config"
-        hint = "`poly lesson retire ID` keeps one lesson from your agents, and `poly lesson off` all."
+        hint = "`poly lesson retire ID` hides one lesson from your agents, and `poly lesson off` hides all of them."
         raise PolyError(f"{whose} subscribes you to {library.label}.", hint=hint)
     library.file.unlink(missing_ok=True)
     return library
@@ -84,7 +84,7 @@ def find_library(home: Home, reference: str) -> Subscription:
         hint = did_you_mean(
             reference, (one.name for one in libraries), otherwise="`poly lesson libraries` lists yours."
         )
-        raise PolyError(f"You follow no library {reference}.", hint=hint)
+        raise PolyError(f"You do not follow a library called {reference}.", hint=hint)
     return named[0]
 
 
@@ -100,7 +100,9 @@ def fetch_libraries(home: Home) -> list[LibraryView]:
         try:
             views.append(_fetch(library))
         except PolyError as error:
-            stays = PolyError(error.message, hint=f"{error.hint or ''} What you accepted from it stays.".lstrip())
+            stays = PolyError(
+                error.message, hint=f"{error.hint or ''} The lessons that you accepted from it are kept.".lstrip()
+            )
             views.append(replace(_last_known(library), error=stays))
     if views:
         prepare_lessons(home)
@@ -185,15 +187,19 @@ def _follow(library: Subscription, accepted: AcceptedLibrary, git: Git, head: st
             lesson.is_reworded = file.wording.fingerprint != lesson.wordings[-1].fingerprint
             if not lesson.is_reworded:
                 lesson.confirmed_by = file.confirmed_by
-    problems = [f"Its history was rewritten, and no longer holds {last[:10]}. What you accepted stays."] * is_rewritten
+    problems = [
+        f"Its history was rewritten, and no longer contains {last[:10]}. The lessons that you accepted are kept."
+    ] * is_rewritten
     if orphans := _in_force(accepted) - contents.paths:
         problems.append(
-            f"It has lost {plural(len(orphans), 'lesson')} that you accepted. `poly lesson retire` ends one."
+            f"It no longer has {plural(len(orphans), 'lesson')} that you accepted. Use `poly lesson retire` to stop "
+            "using a lesson."
         )
     problems += contents.problems[:_MOST_PROBLEMS]
     if more := len(contents.problems[_MOST_PROBLEMS:]):
         problems.append(
-            f"{plural(more, 'more file is', 'more files are')} broken. `poly lesson check` lists all in a clone."
+            f"{plural(more, 'more file is', 'more files are')} broken. To list them all, run `poly lesson check` in "
+            "a clone of the library."
         )
     accepted.fetched, accepted.waiting, accepted.problems = head, len(waiting_in(accepted, contents)), problems
 

@@ -94,7 +94,7 @@ def start_library(folder: Path) -> StartedLibrary:
     if folder.is_file() or is_bare(folder):
         raise PolyError(f"{folder} is a file or a bare repo.", hint="Name a new folder, or a clone of the repo.")
     if (folder / MARKER).exists():
-        raise PolyError(f"{folder} is a library already.", hint="`poly lesson check` checks it.")
+        raise PolyError(f"{folder} is already a library.", hint="`poly lesson check` checks it.")
     files = {MARKER: f"format = {FORMAT}\n"}
     files[f"{FOLDER}/README.md" if (folder / "README.md").exists() else "README.md"] = _README
     files[f"{FOLDER}/.gitkeep"] = ""

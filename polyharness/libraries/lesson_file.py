@@ -121,7 +121,7 @@ def _text_of(content: bytes) -> str:
     if "\0" in text:
         raise BrokenLessonError("is not text")
     if re.search(r"^<{7} ", text, re.MULTILINE):
-        raise BrokenLessonError("has the marks of a merge conflict")
+        raise BrokenLessonError("has merge conflict markers")
     if text.lstrip().startswith(("---", "+++")):
         raise BrokenLessonError("starts with front matter. Give each field a heading, such as `## When`")
     return text
@@ -151,7 +151,7 @@ def _sections(text: str) -> dict[str, list[_Line]]:
         elif line.strip():
             lines.append(_Line(line))
     if fence:
-        raise BrokenLessonError("has a block of code that never ends")
+        raise BrokenLessonError("has an unclosed code block")
     return sections
 
 
@@ -180,7 +180,7 @@ def _package(text: str | None) -> tuple[str | None, str | None]:
 
 def _within_limit(name: str, text: str) -> str | None:
     if len(text) > LONGEST_FIELD:
-        raise BrokenLessonError(f"has {len(text):,} characters in its {name.lower()}, and the most is {LONGEST_FIELD}")
+        raise BrokenLessonError(f"has {len(text):,} characters in its {name.lower()}, and the limit is {LONGEST_FIELD}")
     return text or None
 
 

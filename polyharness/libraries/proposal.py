@@ -104,7 +104,7 @@ class _Draft:
             return "lesson", LessonFile(self._wording(origin))
         if theirs.retired is not None:
             raise PolyError(
-                "The library has retired that lesson.", hint="If a part still holds, add that as a new one."
+                "The library has retired that lesson.", hint="If part of it is still true, add that as a new lesson."
             )
         if lesson.is_retired:
             reason = next((record.reason for record in reversed(lesson.history) if record.kind == "retired"), None)
@@ -119,8 +119,8 @@ class _Draft:
         # Its author's word is the lesson itself, and would count twice.
         if mine and _me() not in (*theirs.confirmed_by, theirs.wording.origin.partition(",")[0]):
             return "confirmation", replace(theirs, confirmations=(*theirs.confirmations, self._remark(mine[-1].reason)))
-        hint = f"`poly lesson correct {short}`, `retire` or `confirm` gives it something. Nobody confirms their own."
-        raise PolyError("The library has all that you have said of that lesson.", hint=hint)
+        hint = f"First run `poly lesson correct {short}`, `retire` or `confirm`. You cannot confirm your own lesson."
+        raise PolyError("There is nothing new to publish about that lesson.", hint=hint)
 
     def _correction(self, theirs: LessonFile) -> LessonFile | None:
         """None unless this machine has one that the library has never had."""
@@ -156,7 +156,7 @@ class _Draft:
         if not text:
             return None
         if REDACTED in text or self.redactor.secrets_in(text):
-            hint = f"Nothing was sent. Say it without the secret: `poly lesson correct {short_id(self.lesson.id)}`."
+            hint = f"Nothing was sent. Reword it without the secret: `poly lesson correct {short_id(self.lesson.id)}`."
             raise PolyError(
                 f"That lesson has a secret, or had one: {shorten(self.redactor.redact(text), 200)}", hint=hint
             )

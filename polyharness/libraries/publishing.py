@@ -90,7 +90,9 @@ def _push(git: Git, url: str, proposal: LessonProposal) -> None:
     try:
         git.run("push", "--quiet", "--no-follow-tags", "--", url, f"{commit}:refs/heads/{proposal.branch}")
     except GitError as error:
-        hint = "Ask for the right to push a branch, or publish to a copy of your own and tell the library's keepers."
+        hint = (
+            "Ask for permission to push a branch, or publish to a copy of your own and tell the library's maintainers."
+        )
         raise PolyError(f"Cannot push to {url}: {error.cause}", hint=hint) from error
 
 

@@ -25,7 +25,10 @@ def advise(local: LocalSession) -> OpeningAdvice:
     with suppress(PolyError):
         advice.warnings += [drift.describe() for drift in find_drift(local)]
     if advice.warnings:
-        advice.warnings.append("So linked tests may fail before you change anything; `poly verify` tells that apart.")
+        advice.warnings.append(
+            "Linked tests may therefore fail before you change anything. `poly verify` reports such failures "
+            "separately."
+        )
     if session.intent:
         from polyharness.memory.search import related_sessions
 

@@ -103,7 +103,7 @@ def _find(local: LocalSession, session: Session, prefix: str) -> CheckpointTaken
     found = [event for event in session.every(CheckpointTaken) if prefix and event.checkpoint.startswith(prefix)]
     hint = f"`poly resume {short_id(local.id)} --checkpoints` lists those that can be opened."
     if len(found) != 1:
-        raise PolyError(f"{prefix} names no single checkpoint of this session.", hint=hint)
+        raise PolyError(f"{prefix} does not match exactly one checkpoint of this session.", hint=hint)
     if found[0].checkpoint not in shared and not _is_here(local, found[0]):
         raise PolyError(f"The checkpoint {prefix} was not shared, so only {found[0].author} has it.", hint=hint)
     return found[0]

@@ -24,7 +24,7 @@ from polyharness.verify.status import discard_experiments
 from polyharness.workspace.keeping.inventory import unsaved_work
 
 _PATIENCE_SECONDS = 5
-_FORCING = "--force goes ahead, and keeps it all on this machine only."
+_FORCING = "With --force, poly continues and keeps that work on this machine only."
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,6 @@ def refuse_unsaved_work(
     if faults:
         raise PolyError(
             f"There is work here that exists nowhere else: {'; '.join(faults)}.",
-            hint=f"Push it, or run `poly share -s {short_id(session.id)}`, which names what it cannot carry. "
+            hint=f"Push it, or run `poly share -s {short_id(session.id)}`, which lists anything that it cannot share. "
             + _FORCING,
         )

@@ -28,7 +28,7 @@ def continue_conversation(home: Home, id: str, repos: Sequence[str] = ()) -> Loc
         )
     folder = Path(document.location) if document.location and not repos else None
     if not repos and not (folder and folder.is_dir() and Git.containing(folder)):
-        raise UsageError("That conversation's folder is not a checkout now.", hint="Name its repos with --repo.")
+        raise UsageError("That conversation's folder is no longer a git checkout.", hint="Name its repos with --repo.")
     local = new_session(home, repos, intent=document.title, in_place=folder).session
     keep_private(local, "The session begins with a conversation that was private.")
     events = all_events(log, trace=True)

@@ -113,7 +113,7 @@ def forget(home: Home, doomed: Doomed, *, force: bool = False) -> Forgotten:
         remains.insert(0, f"Its workspace and log on this machine. To remove them, run {steps}.")
     if unsaved:
         id = short_id(local.id)
-        steps = f"`poly resume {id}` brings that back, and `poly forget {id} --force` erases it"
+        steps = f"`poly resume {id}` restores that, and `poly forget {id} --force` erases it"
         remains.insert(0, f"Its log on this machine, with the only copy of {'; '.join(unsaved)}. {steps}.")
     only_hidden = [url for url, one in left.items() if one.is_everything]
     return Forgotten(doomed.id, doomed.name, list(left), workspace, remains, unsaved, only_hidden)

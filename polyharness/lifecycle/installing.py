@@ -78,7 +78,7 @@ def install(local: LocalSession, wanted: ToInstall, ask: Ask) -> InstallOutcome:
         return InstallOutcome()
     if not obtain_trust(local, ask):
         later = f"To agree, run `poly resume {short_id(local.id)} --trust`."
-        return InstallOutcome(refusal=f"Nothing was installed: the session holds someone else's code. {later}")
+        return InstallOutcome(refusal=f"Nothing was installed: the session contains someone else's code. {later}")
     if wanted.foreign:
         code = f"code from outside your indexed sources: {', '.join(wanted.foreign)}"
         if not ask(ConsentQuestion("Install?", f"Installing runs {code}.", "Install")):

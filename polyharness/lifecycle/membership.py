@@ -52,7 +52,9 @@ def find_wanted(local: LocalSession, text: str, *, read_only: bool) -> WantedRep
     if source := find_package_source(local.home, text, graph=graph):
         return WantedRepo(find_repo(local.home, source.url), source.revisions, read_only=True, tags_of=source.version)
     if not _OWNER_AND_NAME.fullmatch(name):
-        raise UnknownRepoError(f"{name} is neither a known repo nor a package in use here.", hint=unknown.hint)
+        raise UnknownRepoError(
+            f"{name} is neither a known repo nor a package that this session uses.", hint=unknown.hint
+        )
     return WantedRepo(find_repo(local.home, _hosted_url(local, name)), revisions, read_only)
 
 
@@ -89,7 +91,7 @@ def add_repo(local: LocalSession, text: str, *, read_only: bool = False, author:
         session = local.state()
         for repo in session.repos.values():
             if Address.parse(repo.url).identity == wanted.repo.address.identity:
-                hint = f"To pin another revision, first drop it with `poly remove {repo.name}`."
+                hint = f"To pin another revision, first remove it with `poly remove {repo.name}`."
                 raise PolyError(f"{repo.name} is already in this session.", hint=hint)
         taken = [path.name for path in workspace.iterdir()]
         (event,) = check_out(local.home, [wanted], draft, branch=session.branch, beside=session, taken=taken)
@@ -119,7 +121,7 @@ def remove_repos(local: LocalSession, names: Sequence[str], *, force: bool = Fal
             pushed = filter(None, [pushed_heads(session).get(repo.name)])
             if local.workspace and (kept := put_away_checkout(local, repo, by=REMOVE, pushed=pushed)):
                 command = f"poly resume {short_id(local.id)} --removed"
-                progress.notice(f"Kept on this machine: {describe(kept)}. `{command}` brings it back.")
+                progress.notice(f"Kept on this machine: {describe(kept)}. `{command}` restores it.")
     # A link into a deleted checkout would break its consumers' environments.
     linked = [name for name, path in local.checkouts(local.state()).items() if _is_linked(path, repos)]
     if linked and is_trusted(local):

@@ -84,7 +84,7 @@ def new_session(
             started = SessionStarted(session=id, name=name, branch=branch, intent=intent)
             draft.record(started, *added, *opening, author=author)
             if any(one.in_place and has_unpushed_changes(one.in_place) for one in wanted):
-                keep_private(draft, "Your clone had changes before the session, and they are part of it.")
+                keep_private(draft, "Your clone had changes before the session, and they are now part of the session.")
             if agent:
                 with changing_records(draft) as records:
                     records.default = AgentChoice(agent=agent)

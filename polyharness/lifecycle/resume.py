@@ -65,7 +65,7 @@ def resume(home: Home, source: str, *, take: str | None = None, removed: bool = 
     checkpoints = {version.checkpoint for version in session.every(SnapshotShared)}
     if take not in (None, MINE, THEIRS) and sum(id.startswith(take) for id in checkpoints) != 1:
         hint = f"Give `mine`, `theirs` or an id from `poly resume {short_id(local.id)} --checkpoints`."
-        raise UsageError(f"{take} names no single shared checkpoint.", hint=hint)
+        raise UsageError(f"{take} does not match exactly one shared checkpoint.", hint=hint)
     if had_workspace and any(take or not version.diverged for version in other_versions(local, session)):
         from polyharness.supervisor.prompting import stop_agents  # Slow to load, and rarely needed.
 
@@ -108,7 +108,7 @@ def _left_out_by_others(local: LocalSession, session: Session) -> list[Differenc
 
 def _still_kept(local: LocalSession) -> list[Difference]:
     return [
-        Difference(WORKSPACE, name, f"its place is taken, so it is still kept in {one.files}")
+        Difference(WORKSPACE, name, f"something else is at that path, so it is still kept in {one.files}")
         for one in keep_of(local).entries()
         if one.record.by != REMOVE
         for name in one.record.names

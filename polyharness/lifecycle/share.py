@@ -121,7 +121,7 @@ def _to_file(local: LocalSession, file: Path, include: Sequence[str]) -> Publish
     if name := store_name(load_config(local.home), Location.parse(store.url)):
         raise UsageError(f"{file} is one of your stores.", hint=f"Share to it with `poly share --store {name}`.")
     if any(not entry.key.startswith(f"{SESSIONS}{local.id}/") for entry in store.entries("")):
-        raise PolyError(f"{file} holds another session, which its reader would get too.", hint="Name a new file.")
+        raise PolyError(f"{file} contains another session, which the recipient would get too.", hint="Name a new file.")
     if include:
         _keep_from_stores(local)
     progress.step("Writing the file")
@@ -135,7 +135,7 @@ def _keep_from_stores(local: LocalSession) -> None:
     """What is included for one reader becomes part of the session, and would go wherever that goes next."""
     if location := store_for(load_config(local.home), local, local.state()):
         raise UsageError(
-            f"What --include lets into the file would also reach the session's store, {location.url}.",
+            f"The files that --include adds would also reach the session's store, {location.url}.",
             hint="If that is fine, run `poly share --include` first. Otherwise send those files some other way.",
         )
-    keep_private(local, "The session holds files that you included for the reader of a file.")
+    keep_private(local, "The session contains files that you included only for `poly share --file`.")

@@ -75,7 +75,7 @@ def _branch_to_follow(
 ) -> tuple[str, bool]:
     """Also whether the log has yet to say so."""
     heads = {ref.removeprefix("refs/heads/") for ref in mirror.git.refs("refs/heads")}
-    say_which = f"Say which branch to follow with `poly update --repo {repo.name} --base BRANCH`."
+    say_which = f"Choose the branch to follow with `poly update --repo {repo.name} --base BRANCH`."
     if named:
         if named not in heads:
             raise PolyError(f"Its remote has no branch {named}.", hint=did_you_mean(named, heads, otherwise=say_which))

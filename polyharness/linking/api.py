@@ -90,8 +90,10 @@ def _install(
 
 def _describe(name: str, result: SetupState | PolyError | None, checkout: Path | None) -> RepoSetup:
     if result is None:
-        hint = f"`poly setup --repo {name}` installs and links in it all the same."
-        return RepoSetup(name, "skipped", error=PolyError("This is your own checkout.", hint=hint))
+        hint = f"`poly setup --repo {name}` installs and links in it anyway."
+        return RepoSetup(
+            name, "skipped", error=PolyError("This is your own checkout, so poly did not install in it.", hint=hint)
+        )
     log = setup_log(checkout) if checkout and setup_log(checkout).exists() else None
     if isinstance(result, PolyError):
         return RepoSetup(name, "failed", error=result, log=log)

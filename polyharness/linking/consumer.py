@@ -42,7 +42,7 @@ class StillLockedError(PolyError):
         stays = f"{what} stays at {', '.join(claim.row.locked) or 'its old tag'}, not {release}."
         guess = "Another dependency may hold it back, or the release needs a newer runtime than the project allows."
         super().__init__(
-            f"{stays} Its tool says:\n{objection}" if objection else stays, hint=None if objection else guess
+            f"{stays} The package manager says:\n{objection}" if objection else stays, hint=None if objection else guess
         )
 
 
@@ -56,7 +56,8 @@ def find_release(use: Requirement, version: str | None, runner: Runner, *, patie
                 said = last_words(runner.redactor.redact(error.said), lines=12)
                 raise PolyError(
                     f"poly cannot look up {use.row.package}: {error.message}\n{said}",
-                    hint=f"Check that tool's registry and credentials, and try again. The whole log is {runner.log}.",
+                    hint="Check the package manager's registry and credentials, and try again. The whole log is "
+                    f"{runner.log}.",
                 ) from error
         time.sleep(pauses.pop(0))
 
@@ -66,7 +67,7 @@ def _find_once(use: Requirement, version: str | None, runner: Runner) -> str | N
     try:
         found = releases.find(use, version, runner)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise CommandError("its package tool gave an answer of an unknown form.", said=str(error)) from error
+        raise CommandError("poly cannot parse the package manager's output.", said=str(error)) from error
     except CommandError as error:
         if not releases.absence.search(error.said):
             raise
@@ -130,7 +131,9 @@ class Consumer:
         for plan in plans:
             self._check_age(plan.release, list(map(self._use, plan.behind)))
             for kept in dict.fromkeys(f"{one.where} stays at {one.row.range}" for one in plan.kept):
-                progress.notice(f"{kept}, since the repo has a later entry for {plan.release.package} beside it.")
+                progress.notice(
+                    f"{kept}, since the repo also has an entry for a later version of {plan.release.package}."
+                )
         has_moved = any(plan.edits for plan in plans)
         locked = [(one, read_text(self.runner.folder / one.path)) for plan in plans for one in plan.before.lockfiles]
         if has_moved:
@@ -272,7 +275,7 @@ class Consumer:
                 moved = f"{package} from {strange[0]}, and no longer from {min(old[package])}"
                 raise PolyError(
                     self.runner.redactor.redact(f"With your settings, {lockfile.path} would take {moved}."),
-                    hint="Name the repo's registry to its tool, in the repo's own files or in its `env` in config.",
+                    hint="Set the repo's registry in its own package manager files, or in its `env` in config.toml.",
                 )
 
     def _relock(self, now: BumpPlan) -> bool:

@@ -34,7 +34,7 @@ class Drift:
         )
         pin = f" To start from that release, use `--repo {self.upstream}@{self.tag}`." if self.tag else ""
         lockers = ", ".join(self.consumers)
-        return f"The base of {self.upstream} {far} {self.package} {self.locked}, locked by {lockers}.{pin}"
+        return f"The base of {self.upstream} {far} {self.package} {self.locked}, the version locked by {lockers}.{pin}"
 
 
 def find_drift(local: LocalSession) -> list[Drift]:

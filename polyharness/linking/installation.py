@@ -176,7 +176,7 @@ class Installation:
             hint = f"The tests must run in the environment that poly linked: set {self.config_line('test')}."
         else:
             hint = f'Set `link_proof = "COMMAND"` and {self.config_line("link")}.'
-        return PolyError(f"The link to {unproven.package} is not proven: {unproven.evidence}.", hint=hint)
+        return PolyError(f"The link to {unproven.package} could not be confirmed: {unproven.evidence}.", hint=hint)
 
     @cached_property
     def _confinement(self) -> Confinement:
@@ -271,7 +271,9 @@ class Installation:
             project.ecosystem.prove(replace(site, packages=known), tested=tested) if project.ecosystem and known else []
         )
         unknown = [package for package in site.packages if package not in known]
-        return proofs + [Proof.of(one, False, "poly has no way of its own to link and prove it") for one in unknown]
+        return proofs + [
+            Proof.of(one, False, "poly has no built-in way to link this package and check the link") for one in unknown
+        ]
 
     def _for_each_project(self, work: Callable[[Project], None]) -> None:
         for project in self.projects:

@@ -37,14 +37,16 @@ def copy_files(checkout: Path, sources: Iterable[str]) -> None:
     for text in sources:
         source = Path(text).expanduser()
         if not source.is_absolute() or not source.exists():
-            hint = "Give its full path, or take it out of `copy` in config.toml."
+            hint = "Give its full path, or remove it from `copy` in config.toml."
             raise PolyError(f"There is no {text} to copy.", hint=hint)
         source = source.parent.resolve() / source.name
         clone = Git.containing(source.parent)
         name = source.relative_to(clone.path) if clone and clone.path else Path(source.name)
         target = checkout / name
         if not target.resolve().is_relative_to(checkout.resolve()):
-            raise PolyError(f"{name} would be copied through a link that leaves the repo.", hint="Remove that link.")
+            raise PolyError(
+                f"{name} would be copied through a symlink that points outside the repo.", hint="Remove that symlink."
+            )
         if not target.exists():
             ignore(checkout, [pattern_for(name.as_posix())])
             target.parent.mkdir(parents=True, exist_ok=True)

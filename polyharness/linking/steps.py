@@ -113,7 +113,7 @@ def _run(installation: Installation, suite: Suite, runner: Runner, command: str,
         error.hint = f"Fix the {what} that hangs, or set {installation.config_line('timeout', suite.path, 'SECONDS')}."
         raise
     if lingering.seen:
-        runner.note("poly ended this run: it had reported its failures and did not exit.")
+        runner.note("poly stopped this run: it had reported its failures but did not exit.")
     output = installation.without_places(ended.output)
     reports = [file for file, written in _reports(runner.folder, patterns).items() if old_reports.get(file) != written]
     tally = ((read_junit(reports) if reports else None) or read_output(output)) if suite.is_tests else None

@@ -98,7 +98,7 @@ def silence_of(installation: Installation, runs: SuiteRuns) -> PolyError | None:
     project = next(iter([*runs.blind, *(suite.project for suite in tests)]), ".")
     setting = installation.config_line("test", PurePosixPath(project))
     if silent := next((suite for suite in tests if suite.silence and suite.project == project), None):
-        verb = "Set" if silent.counts else "If it does test something, say so: set"
+        verb = "Set" if silent.counts else "If that command does run tests, set"
         return NoTestsError(f"{silent.silence}.", hint=f"{verb} {setting}.")
     place = installation.repo if project == "." else f"{project}, which uses an upstream"
     return NoTestsError(f"poly found no tests in {place}.", hint=f"Set {setting}.")
@@ -106,8 +106,8 @@ def silence_of(installation: Installation, runs: SuiteRuns) -> PolyError | None:
 
 def _never_called(service: str) -> PolyError:
     hint = (
-        f"They may mock it, or take its address from a variable that `env` under `[services.{service}]` in config.toml "
-        "does not set. Fix that, or take it out of `needs`."
+        f"They may mock it, or take its address from a variable that `env` under `[services.{service}]` in "
+        "config.toml does not set. Fix that, or remove it from `needs`."
     )
     return UncalledError(f"The service {service} was running, and the tests never called it.", hint=hint)
 

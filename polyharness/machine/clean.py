@@ -105,7 +105,7 @@ def _candidates(home: Home, cutoff: float, force: bool) -> Iterator[_Candidate]:
     for part in Cached:
         yield from _in_cache(home, part, sessions, cutoff)
     for parent in (home.workspaces, home.sessions, *map(home.cached, Cached)):
-        yield from (_Candidate("leftover", "of a killed command", draft) for draft in abandoned_drafts(parent))
+        yield from (_Candidate("leftover", "of an interrupted command", draft) for draft in abandoned_drafts(parent))
 
 
 def _in_cache(home: Home, part: Cached, sessions: dict[str, ListedSession], cutoff: float) -> Iterable[_Candidate]:

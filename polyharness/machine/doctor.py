@@ -211,13 +211,15 @@ def _scanner() -> Iterator[DoctorCheck]:
 
 def _sandbox(machine: MachineSettings) -> Iterator[DoctorCheck]:
     if machine.sandbox == "off":
-        fix = 'To confine it, take `sandbox = "off"` out of config.toml, and unset POLY_SANDBOX.'
-        yield DoctorCheck("sandbox", "repo code", "absent", "It is turned off, so it has all your files in reach.", fix)
+        fix = 'To turn it on, remove `sandbox = "off"` from config.toml, and unset POLY_SANDBOX.'
+        yield DoctorCheck(
+            "sandbox", "repo code", "absent", "The sandbox is off, so this code can access all your files.", fix
+        )
     elif isinstance(found := find_sandbox(machine.home), Lack):
         state: State = "problem" if machine.sandbox == "required" else "warning"
-        yield DoctorCheck("sandbox", "repo code", state, f"It cannot be confined: {found.reason}.", found.remedy)
+        yield DoctorCheck("sandbox", "repo code", state, f"It cannot be sandboxed: {found.reason}.", found.remedy)
     else:
-        detail = f"{found.name} confines it. Agents are confined only by their own sandboxes."
+        detail = f"It runs in {found.name}. Agents are limited only by their own sandboxes."
         yield DoctorCheck("sandbox", "repo code", "ok", detail)
 
 
@@ -247,7 +249,7 @@ def _forges(home: Home, config: Config) -> Iterator[DoctorCheck]:
         else:
             yield DoctorCheck("forges", host, "ok", f"Signed in as {login}.")
     if not sites:
-        yield DoctorCheck("forges", "any", "absent", "None is in config, in a source or in a session yet.")
+        yield DoctorCheck("forges", "any", "absent", "No forge is named in your config, sources or sessions yet.")
 
 
 def _toolchains() -> Iterator[DoctorCheck]:
@@ -270,13 +272,13 @@ def _toolchains() -> Iterator[DoctorCheck]:
 def _data(home: Home) -> Iterator[DoctorCheck]:
     sessions = list_local(home)
     for id in (row.id for row in sessions if row.state == "damaged"):
-        fix = f"`poly show {id}` says how, and `poly forget {id}` erases it."
+        fix = f"`poly show {id}` shows the details, and `poly forget {id}` erases it."
         yield DoctorCheck("data", "sessions", "warning", f"The session {id} is damaged.", fix)
     yield DoctorCheck("data", "sessions", "ok", f"{sum(row.state == 'open' for row in sessions)} open")
     sources = load_sources(home)
     graphs = [contents for copy in graph_copies(home) if (contents := copy.contents())]
     for folder in (source.folder for source in sources if source.folder and not source.folder.exists()):
-        fix = f"Bring it back, or run `poly index --remove {shlex.quote(str(folder))}`."
+        fix = f"Restore it, or run `poly index --remove {shlex.quote(str(folder))}`."
         yield DoctorCheck("data", "sources", "warning", f"The folder {folder} is gone.", fix)
     if sources:
         yield DoctorCheck("data", "sources", "ok", plural(len(sources), "source"))
@@ -288,7 +290,7 @@ def _data(home: Home) -> Iterator[DoctorCheck]:
         seconds = time.time() - graph.indexed_at
         text = f"{plural(len(graph.repos), 'repo')} from {graph.store}, indexed {age(seconds)}"
         if seconds > STALE_SECONDS:
-            fix = "Run `poly sync`. If it stays old, see whether the job that publishes it still runs."
+            fix = "Run `poly sync`. If it stays old, check that the job that publishes it still runs."
             yield DoctorCheck("data", "graph", "warning", text, fix)
         else:
             yield DoctorCheck("data", "graph", "ok", text)

@@ -16,7 +16,7 @@ _DIALOGS_PER_CALL = 4
 def delegate(
     caller: Caller, repo: str, task: Annotated[str, about("What to do in this repo, and how to tell that it is done")]
 ) -> str:
-    """Give a repo's agent a task or a follow-up. It knows the intent and plan. Returns at once; then wait."""
+    """Give a repo's agent a task or a follow-up. It knows the intent and plan. Returns immediately; call wait next."""
     caller.supervisor.delegate(repo, task)
     return f"Delegated to {repo}."
 

@@ -15,7 +15,7 @@ _LOG_LINES = 25
 _ERROR = re.compile(r"\b\w*(?:Error|Exception): .+")
 
 
-def link(caller: Caller, linked: Annotated[bool, about("false goes back to their releases")] = True) -> str:
+def link(caller: Caller, linked: Annotated[bool, about("false restores the released versions")] = True) -> str:
     """Make consumers use the session's checkouts of their upstreams again."""
     from polyharness.linking.api import set_links
 
@@ -30,7 +30,7 @@ def link(caller: Caller, linked: Annotated[bool, about("false goes back to their
 
 
 def verify(
-    caller: Caller, repo: Annotated[str | None, about("Only this one. By default, all")] = None, page: int = 1
+    caller: Caller, repo: Annotated[str | None, about("Only this repo. Defaults to all")] = None, page: int = 1
 ) -> str:
     """Test repos against their upstreams' changes and say who must fix each failure."""
     from polyharness.delivery.lessons import failed_logs, with_lessons
@@ -48,7 +48,7 @@ def verify(
         lines += [f"  broken: {use}" for use in one.broken_uses[:_TESTS_NAMED]]
         lines += [f"  {fact}" for fact in (*one.steps, *one.pairs)]
         lines += [f"  not run: {file.path}: {file.reason}" for file in one.unchecked[:_TESTS_NAMED]]
-        lines += [f"  fails in the control too: {test}" for test in one.known_failures[:_TESTS_NAMED]]
+        lines += [f"  also fails without the session's changes: {test}" for test in one.known_failures[:_TESTS_NAMED]]
         if one.verdict != "pass" and one.experiments and (log := one.experiments[0].log):
             tail = _without_folders(log_tail(log, lines=_LOG_LINES), experiments_folder(caller.local))
             lines += [f"  log: {log}", *_unless_shown(tail, one.repo, shown)]
@@ -79,8 +79,8 @@ def _unless_shown(tail: str, repo: str, shown: dict[str, str]) -> list[str]:
 
 def open_prs(
     caller: Caller,
-    message: Annotated[str | None, about("For the commit of uncommitted work")] = None,
-    title: Annotated[str | None, about("Of the pull requests")] = None,
+    message: Annotated[str | None, about("The commit message for uncommitted work")] = None,
+    title: Annotated[str | None, about("The title of the pull requests")] = None,
 ) -> str:
     """Commit, push and open or update the linked draft pull requests. The person is asked first."""
     from polyharness.delivery.pulls.api import open_pull_requests, outgoing_work
@@ -101,16 +101,19 @@ def open_prs(
 
 
 def ci_status(caller: Caller, page: int = 1) -> str:
-    """Each pull request's CI state, and one result for the session."""
+    """Show each pull request's CI state, and one result for the session."""
     from polyharness.delivery.ci.api import read_ci
 
     return paged(_summary(read_ci(caller.local)), page)
 
 
 def ci_log(
-    caller: Caller, repo: str, check: Annotated[str | None, about("A name from ci_status")] = None, page: int = 1
+    caller: Caller,
+    repo: str,
+    check: Annotated[str | None, about("A check's name from ci_status")] = None,
+    page: int = 1,
 ) -> str:
-    """The logs of a repo's failed CI checks, cut down to the failure."""
+    """Show the logs of a repo's failed CI checks, cut down to the failure."""
     from polyharness.delivery.ci.api import check_log
     from polyharness.delivery.lessons import with_lessons
 

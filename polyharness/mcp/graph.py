@@ -15,7 +15,7 @@ _LONGEST_LINE = 300
 
 
 def find_repos(caller: Caller, query: str = "", page: int = 1) -> str:
-    """The team's repos that suit a task or a name, best first, or with no query all of them."""
+    """Find the team's repos that match a task or a name, best first. With no query, list all."""
     described = {repo.name: shorten(_describe(repo), _LONGEST_LINE) for repo in graph.list_repos(caller.home)}
     lines = list(described.values())
     if query.strip():
@@ -27,7 +27,7 @@ def find_repos(caller: Caller, query: str = "", page: int = 1) -> str:
 def affected(
     caller: Caller, package: Annotated[str, about("NAME[@VERSION], a repo or an API")] = "", page: int = 1
 ) -> str:
-    """Who depends on a package. With none, the lines that this session's changes break."""
+    """List the repos that depend on a package. With no package, list the lines that this session's changes break."""
     if not package.strip():
         return paged(caller.local.redactor.redact("\n".join(impact_lines(affected_by(caller.local)))), page)
     answer = graph.affected(caller.home, package)
@@ -38,14 +38,14 @@ def affected(
 
 
 def why(caller: Caller, repo: str, other: str) -> str:
-    """The files and lines that tie two repos."""
+    """Show the files and lines where one repo depends on another."""
     answer = graph.why(caller.home, repo, other)
     edges = dict.fromkeys(edge for chain in answer.chains for edge in chain.edges)
     lines = [
         f"{edge.consumer} uses {edge.name} of {edge.producer}: {_place(edge.file, edge.line)}{_doubt(edge.confidence)}"
         for edge in edges
     ]
-    return "\n".join(lines) or "The graph knows of no tie between them."
+    return "\n".join(lines) or "The graph has no dependency between them."
 
 
 def _describe(repo: graph.IndexedRepo) -> str:
@@ -58,7 +58,10 @@ def _affected_lines(answer: Affected) -> Iterator[str]:
     if gaps := [problem for problem in answer.problems if problem.kind != "note"]:
         yield f"The answer may be incomplete: the index has {plural(len(gaps), 'gap')}, which `poly affected` lists."
     for one in answer.possible:
-        yield f"{one.repo} may use it: {_place(one.file, one.line)} names it, and {one.ecosystem} is not read."
+        yield (
+            f"{one.repo} may use it: {_place(one.file, one.line)} names it, but poly cannot parse {one.ecosystem} "
+            "files."
+        )
     if not (answer.direct or answer.indirect or answer.transitive or answer.possible):
         yield "No indexed repo uses it."
     for user in answer.direct:

@@ -27,7 +27,7 @@ def start_session(
 
 def add_repo(
     caller: Caller,
-    repo: Annotated[str, about("A name, owner/name, URL or package in use. Takes @REV")],
+    repo: Annotated[str, about("A name, owner/name, URL or package in use. May end in @REV")],
     read_only: bool = False,
 ) -> str:
     """Check out another repo, or the source of a package to read it."""

@@ -24,7 +24,7 @@ def search_sessions(caller: Caller, query: str, everywhere: bool = False) -> str
 
 
 def blame(caller: Caller, target: str, repo: str = "") -> str:
-    """The session and decisions behind FILE:LINE, a SHA or a pull request URL."""
+    """Find the session and decisions behind FILE:LINE, a SHA or a pull request URL."""
     name = repo or caller.repo
     folder = caller.local.checkout(caller.local.state().repo(name)) if name else caller.folder
     return for_agents.blame_for(_reader(caller), target, folder)
@@ -38,7 +38,7 @@ def add_lesson(caller: Caller, text: str, when: str, evidence: str, package: str
 
 
 def rate_lesson(caller: Caller, id: str, verdict: Literal["confirm", "correct", "retire"], text: str = "") -> str:
-    """`text`: the evidence, the corrected lesson, or the reason."""
+    """Confirm, correct or retire a lesson. `text` is the evidence, the corrected lesson or the reason."""
     if verdict == "confirm":
         return f"Confirmed.{_suggestion(caller, lessons.confirm_lesson(_lesson_author(caller), id, text))}"
     if not text.strip():
@@ -60,7 +60,7 @@ def corrections(caller: Caller) -> str:
 def _suggestion(caller: Caller, lesson: Lesson) -> str:
     command = f"`poly lesson publish {short_id(lesson.id)}`"
     if lesson.place:
-        return f" Only the person can tell its library, so suggest {command} to them."
+        return f" Only the person can send this to its library, so suggest {command} to them."
     if lesson.history == [lesson.current] and load_config(caller.home).libraries:
         return f" If it would help other organisations too, suggest {command} to the person. Only they can publish."
     return ""

@@ -6,7 +6,7 @@ from polyharness.base.errors import PolyError
 from polyharness.mcp.caller import Caller, Tool, about
 
 
-def up(caller: Caller, restart: Annotated[bool, about("Needed to load your edits")] = False) -> str:
+def up(caller: Caller, restart: Annotated[bool, about("Restart them to load your edits")] = False) -> str:
     """Start the session's services and give their addresses."""
     from polyharness.services.detached import up_detached
     from polyharness.services.record import Running, stop_services

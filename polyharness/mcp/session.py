@@ -25,14 +25,14 @@ class PlanStep(BaseModel):
 
 
 def show_session(caller: Caller, page: int = 1) -> str:
-    """The intent, plan, notes, repos and latest turns."""
+    """Show the intent, plan, notes, repos and latest turns."""
     local = caller.local
     return paged(f"Workspace: {local.workspace}\n{build_brief(local, caller.repo)}", page)
 
 
 def set_plan(
     caller: Caller,
-    steps: Annotated[list[PlanStep], about("All of them, upstream repos first")],
+    steps: Annotated[list[PlanStep], about("All steps, upstream repos first")],
     breaking: Annotated[list[str] | None, about("Repos whose consumers must adapt")] = None,
     features: Annotated[list[str] | None, about("Repos that gain a feature")] = None,
 ) -> str:
@@ -89,7 +89,7 @@ def read_trace(
     query: Annotated[str, about("Text to find")] = "",
     repo: str = "",
     turn: Annotated[str, about("An id, to read that turn")] = "",
-    session: Annotated[str, about("A referenced one. By default, this")] = "",
+    session: Annotated[str, about("A referenced session. Defaults to this one")] = "",
     offset: int = 0,
 ) -> str:
     """Search or read what was said and done, with tool output."""

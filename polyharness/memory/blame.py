@@ -57,7 +57,8 @@ def origin_of(git: Git, file: Path, line: int) -> LineOrigin:
         first, *rows = git.run("-c", "core.quotePath=false", "blame", *options, "--", file).split("\n")
     except GitError as error:
         raise PolyError(
-            f"Cannot blame line {line} of {file.name}: {error.cause}.", hint="Give a line that it has."
+            f"Cannot blame line {line} of {file.name}: {error.cause}.",
+            hint="Give a line number that exists in the file.",
         ) from error
     sha, original, *_ = first.split()
     path = next(row.removeprefix("filename ") for row in rows if row.startswith("filename "))
@@ -122,7 +123,7 @@ def _clues_by_lines(index: IndexReader, git: Git, repo: str, commit: Commit, ori
         else:
             edited.update(id for id, count in makers(*hunk.samples).items() if count >= FEWEST_SAMPLES)
     return [
-        Clue(entries[id], "it made the same change" if same[id] == len(compared) else "it made much the same change")
+        Clue(entries[id], "it made the same change" if same[id] == len(compared) else "it made a very similar change")
         for id, count in (same + edited).most_common()
         if 2 * count >= len(compared)
     ]
@@ -179,13 +180,13 @@ def _trace_back(home: Home, target: str, folder: Path) -> _Traced:
     if target.startswith(("http://", "https://")):
         if not (pull := marks.pull_request_at(target)):
             raise UsageError("That is not the URL of a pull request.", hint=_FORMS)
-        return _by_mark(home, pull, "it is this pull request's")
+        return _by_mark(home, pull, "this is its pull request")
     if place := _FILE_LINE.fullmatch(target):
         return _of_line(home, folder / Path(place["file"]).expanduser(), int(place["line"]))
     if (git := Git.containing(folder)) and (sha := git.commit_of(target)):
         return _of_commit(home, git, sha, None)
     if not _SHA.fullmatch(target):
-        raise UsageError(f"{target!r} is nothing that can be blamed.", hint=_FORMS)
+        raise UsageError(f"{target!r} is not a line, a commit or a pull request.", hint=_FORMS)
     return _by_mark(home, marks.commit(target), "it recorded this commit", prefix=True)
 
 

@@ -97,7 +97,7 @@ def _loaded(folder: Path) -> Model:
         return Model(folder)
     except Exception as error:  # Both libraries raise types of their own that share no other base.
         raise ModelUnavailableError(
-            f"The search model in {folder} cannot be loaded.", hint="Delete that folder to fetch it afresh."
+            f"The search model in {folder} cannot be loaded.", hint="Delete that folder to download it again."
         ) from error
 
 
@@ -124,7 +124,7 @@ def _folder(home: Home, settings: SearchSettings, download: bool) -> Path:
     if not (_is_complete(folder) or (download and _download(home))):
         raise ModelUnavailableError(
             "The search model could not be downloaded.",
-            hint="poly tries again in a day; `search.model_folder` in config.toml names a copy instead.",
+            hint="poly will try again in a day. To use a local copy instead, set `search.model_folder` in config.toml.",
         )
     return folder
 

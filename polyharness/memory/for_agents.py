@@ -63,7 +63,11 @@ def blame_for(reader: AgentMemory, target: str, folder: Path) -> str:
     found = blame(reader.home, target, folder, audiences=reader.audiences)
     works = [*found.sessions, *found.imports][:_HITS]
     lines = [f"Commit {found.commit.sha[:10]}: {shorten(found.commit.message, 200)}"] if found.commit else []
-    lines += [f"Behind it ({_QUOTED}):", *map(_work_lines, works)] if works else ["No known session made this."]
+    lines += (
+        [f"The work behind it ({_QUOTED}):", *map(_work_lines, works)]
+        if works
+        else ["No known session made this change."]
+    )
     return _counted(reader, "blame", target, "\n".join(lines), offered=[work.id for work in works])
 
 
@@ -122,7 +126,7 @@ def _counted(
 ) -> str:
     answer, advice = printable(answer), advice or LessonAdvice()
     if len(answer) > _LONGEST_ANSWER:
-        answer = f"{answer[:_LONGEST_ANSWER]}\n[Cut short. For a session, reference_session and read_trace have more.]"
+        answer = f"{answer[:_LONGEST_ANSWER]}\n[Truncated. For a session, reference_session and read_trace have more.]"
     if reader.local:
         read = MemoryRead(
             tool=tool,

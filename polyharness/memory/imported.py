@@ -76,7 +76,8 @@ def share_import(home: Home, source: str, location: Location, ask: Ask = by_call
 def unshare_import(home: Home, source: str, location: Location) -> None:
     if not withdraw_import(open_store(home, location), source, current_person()):
         raise PolyError(
-            f"You have not shared {source} in {location.url}.", hint="`poly import --list` spells each source."
+            f"You have not shared {source} in {location.url}.",
+            hint="`poly import --list` shows the exact name of each source.",
         )
     open_store(home, location).purge()
     fetch_stores(home, [location])

@@ -62,7 +62,7 @@ def add_lesson(
     """It goes to the session's store, or else to the default one. `package` is NAME or NAME@VERSION."""
     config = load_config(who.home)
     if len(repos) > _MOST_REPOS:
-        raise UsageError("The lesson names too many repos.", hint="Name none, and it holds in all.")
+        raise UsageError("The lesson names too many repos.", hint="A lesson that names no repo applies to all of them.")
     named = [name for repo in repos if (name := _checked("repo", repo))]
     finding = _revised(Finding(text="", repos=named), text, when, error, evidence, package)
     id, audience = new_id(), _audience_for(who, config, repos)
@@ -80,7 +80,7 @@ def retire_lesson(who: LessonAuthor, id: str, reason: str | None = None) -> Less
 def forget_lesson(who: LessonAuthor, lesson: Lesson) -> None:
     """Its text and history leave this machine and its store, and other machines when they next read the store."""
     if lesson.place:
-        hint = f"`poly lesson retire {short_id(lesson.id)}` keeps it from your agents."
+        hint = f"`poly lesson retire {short_id(lesson.id)}` hides it from your agents."
         raise PolyError(f"That lesson belongs to the library {lesson.place.library.label}.", hint=hint)
     lesson_folder, author = LessonFolder.of(who.home, lesson.audience), Author(person=current_person())
     now = time.time_ns() // 1000
@@ -119,10 +119,14 @@ def share_lesson(who: LessonAuthor, id: str, store: str | None = None, ask: Ask 
         raise PolyError("That lesson is from a library.", hint="A team's config can subscribe everyone to it.")
     location = chosen_store(config, store)
     if lesson.audience not in (LOCAL, PRIVATE, location.key):
-        raise PolyError("That lesson belongs to another store.", hint="Add it afresh for this one's readers.")
+        raise PolyError(
+            "That lesson belongs to another store.", hint="To share it to this store, add it as a new lesson."
+        )
     required = required_store(config, _repos_meant(who.home, lesson.finding.repos))
     if required not in (None, location):
-        raise PolyError(f"Config ties that lesson's repo to {required and required.url}.", hint="Name it with --store.")
+        raise PolyError(
+            f"Your config assigns that lesson's repo to {required and required.url}.", hint="Name it with --store."
+        )
     Redactor.for_machine(who.home).check_scanner()
     send_records(Admission(who.home, config, location), lesson.history, ask)
     move_lesson(who.home, lesson, location.key)
@@ -150,7 +154,9 @@ def find_lesson(who: LessonAuthor, id: str) -> Lesson:
     if not found:
         raise PolyError(f"There is no lesson {id}.", hint="`poly lesson list` shows them.")
     if len(found) > 1:
-        raise PolyError(f"{id} could be several lessons.", hint=f"Say which: {', '.join(one.id for one in found[:5])}.")
+        raise PolyError(
+            f"{id} matches more than one lesson.", hint=f"Use one of: {', '.join(one.id for one in found[:5])}."
+        )
     return found[0]
 
 

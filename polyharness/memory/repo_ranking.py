@@ -96,7 +96,9 @@ def suggest_repos(home: Home, intent: str) -> list[RankedRepo]:
         hint = "Name them with --repo, or say what the work is about."
         raise UsageError("That intent does not say which repos it needs.", hint=hint)
     if not ranked:
-        raise UsageError("No indexed repo fits that intent.", hint="Name some with --repo, or `poly index` more.")
+        raise UsageError(
+            "No indexed repo matches that intent.", hint="Name some with --repo, or add more with `poly index`."
+        )
     return [repo for repo in ranked if repo.score >= _SHARE_OF_BEST_SCORE * ranked[0].score]
 
 

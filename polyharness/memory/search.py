@@ -102,9 +102,9 @@ def find_entry(home: Home, id: str) -> IndexEntry:
     """Anything that search can return, by its id or a unique prefix."""
     entries = recall(home, lambda index: index.with_id(id)) if id else []
     if not entries:
-        raise PolyError(f"Memory holds nothing with the id {id}.", hint="`poly search` shows the id of each hit.")
+        raise PolyError(f"There is no result with the id {id}.", hint="`poly search` shows the id of each hit.")
     if len(ids := sorted({entry.document.id for entry in entries})) > 1:
-        raise PolyError(f"{id} could be several things.", hint=f"Give one of these ids: {', '.join(ids[:5])}.")
+        raise PolyError(f"{id} matches more than one result.", hint=f"Give one of these ids: {', '.join(ids[:5])}.")
     return entries[0]
 
 

@@ -90,6 +90,6 @@ def fetch_stores(
                 something_left |= fetch_imports(store_listing.store, copy.folder)
                 send_lessons(home, location)
             except PolyError as error:
-                progress.notice(f"{error.message} Memory has what it last read there.")
+                progress.notice(f"{error.message} Search uses what was last fetched from that store.")
     if something_left:
         erase(home)

@@ -28,7 +28,7 @@ from polyharness.session.lookup import local_session
 _POLL_SECONDS = 0.5
 _PUBLISHING_SECONDS = 10
 _REST_PER_SECOND_OF_READING = 4
-_EARLIER_TURNS = "The session holds what you said to your agent before it joined."
+_EARLIER_TURNS = "The session contains what you said to your agent before it joined."
 # An orphan is out of reach of an agent that kills its descendants. The fork comes before the slow imports.
 _RUN_AS_ORPHAN = f"import os, runpy; os.fork() or runpy.run_module({__name__!r}, run_name='__main__')"
 

@@ -115,7 +115,9 @@ def native_choices(home: Home, agent: str | None = None) -> list[str]:
     if installed := [name for name in NATIVE_UIS if shutil.which(name)]:
         return installed
     commands = "".join(f"\n  {ui.install}" for ui in NATIVE_UIS.values())
-    raise PolyError("No agent's own UI is installed.", hint=f"Install one with one of these commands:{commands}")
+    raise PolyError(
+        "No agent with its own terminal UI is installed.", hint=f"Install one with one of these commands:{commands}"
+    )
 
 
 def run_native(
@@ -142,7 +144,7 @@ def run_native(
 
 def _program(agent: str) -> str:
     if agent not in NATIVE_UIS:
-        others = f"{', '.join(NATIVE_UIS)} can. For another, use `poly attach` or `poly connect`."
+        others = f"{', '.join(NATIVE_UIS)} can. For other agents, use `poly attach` or `poly connect`."
         raise PolyError(f"{agent} cannot lead from its own UI.", hint=did_you_mean(agent, NATIVE_UIS, otherwise=others))
     if not (program := shutil.which(agent)):
         raise PolyError(f"There is no program {agent}.", hint=f"Install it with `{NATIVE_UIS[agent].install}`.")

@@ -109,7 +109,7 @@ class SettingsFile:
         except (ValueError, RecursionError) as error:
             raise PolyError(f"{self.path} cannot be read: {error}.", hint=hint) from error
         if not isinstance(settings, dict) or not isinstance(settings.get(self.servers, {}), dict):
-            raise PolyError(f"{self.path} does not hold a table of settings with {self.servers}.", hint=hint)
+            raise PolyError(f"{self.path} does not contain a table of settings with {self.servers}.", hint=hint)
         return settings
 
 
@@ -148,7 +148,7 @@ class Registration:
 def connect_agent(agent: str, *, undo: bool = False) -> Registration:
     """Only poly's own entry in the agent's user-level settings is touched."""
     if agent not in SETTINGS:
-        others = f"It knows {', '.join(SETTINGS)}. Give any other agent `poly mcp` as an MCP server on stdio."
+        others = f"It supports {', '.join(SETTINGS)}. Give any other agent `poly mcp` as an MCP server on stdio."
         hint = did_you_mean(agent, SETTINGS, otherwise=others)
         raise PolyError(f"poly does not know where {agent} keeps its settings.", hint=hint)
     settings = SETTINGS[agent]()

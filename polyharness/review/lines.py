@@ -46,7 +46,9 @@ class WritingTurn:
 
 def diff_lines(local: LocalSession, file: ChangedFile, *, context: int = 3) -> list[DiffLine]:
     if file.tree is None:
-        raise PolyError(f"{file.repo} is not checked out here.", hint=f"`poly resume {short_id(local.id)}` brings it.")
+        raise PolyError(
+            f"{file.repo} is not checked out here.", hint=f"`poly resume {short_id(local.id)}` checks it out."
+        )
     repo = local.state().repo(file.repo)
     patch = Git(local.checkout(repo)).read(
         *_DIFF, f"--unified={context}", repo.base_sha, file.tree, "--", f":(literal){file.path}"
@@ -75,7 +77,7 @@ def find_line(local: LocalSession, place: str) -> tuple[ChangedFile, DiffLine | 
     has_line = bool(colon) and number.isdecimal()
     files = files_at(local, [Path(path if has_line else place)])
     if len(files) > 1:
-        raise UsageError(f"{place} holds several changed files.", hint="Name one; `poly review` lists them.")
+        raise UsageError(f"{place} contains several changed files.", hint="Name one; `poly review` lists them.")
     if not has_line:
         return files[0], None
     whole = diff_lines(local, files[0], context=WHOLE_FILE)

@@ -35,7 +35,7 @@ _QUOTED_CHARACTERS = 40_000
 _TASK = """Give a second opinion on a change that another agent made. Change nothing, and run nothing.
 Each folder here is a copy of a changed repo, and `.change.diff` is the whole change.
 Look for bugs, for callers that were missed, and for repos that no longer fit together.
-Answer with your findings, the gravest first, each with its file and line. If you find nothing, say so."""
+Answer with your findings, the most serious first, each with its file and line. If you find nothing, say so."""
 
 
 def second_opinion(local: LocalSession, agent: str | None = None) -> Opinion:
@@ -70,7 +70,10 @@ def _outsider(local: LocalSession) -> Agent:
     for agent in usable_agents(local.home):
         if agent.installed and agent.name not in involved:
             return agent
-    hint = "Install another, or name one with `poly review --second-opinion --agent NAME`: it starts afresh."
+    hint = (
+        "Install another, or name one with `poly review --second-opinion --agent NAME`, which starts a new "
+        "conversation."
+    )
     raise PolyError("Every installed agent has worked on this change.", hint=hint)
 
 

@@ -187,7 +187,9 @@ class Runner:
             raise MissingProgramError(words[0])
         run = self._once(words, command, output)
         if run.status and (confined := self.confined) and confined.borrow_caches(" ".join(words), _said(run, output)):
-            self.note("It could not reach its registry. Trying again, with a copy of what your own cache has.")
+            self.note(
+                "The package manager could not reach its registry. Trying again with a copy of your own package cache."
+            )
             if output:
                 output.seek(0)
                 output.truncate()
@@ -241,7 +243,7 @@ class Runner:
         while waiter.is_alive():
             current_job().pause()
             if time.monotonic() - started > self.seconds:
-                raise TimeLimitError(f"`{self._brief(command)}` did not end within {self.seconds:g} seconds.")
+                raise TimeLimitError(f"`{self._brief(command)}` did not finish within {self.seconds:g} seconds.")
             if self.has_failed and self.has_failed(process.pid, recording):
                 return 1
             if time.monotonic() - copied > _COPYING_SECONDS:

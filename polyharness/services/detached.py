@@ -27,7 +27,7 @@ def up_detached(local: LocalSession, names: Sequence[str] = ()) -> Running:
         current_job().pause(0.2)
     if running and (lacking := wanted - {one.name for one in running.services}):
         message = f"This session's services are running without {', '.join(sorted(lacking))}."
-        raise PolyError(message, hint="End them with `poly up --stop`, and start them again.")
+        raise PolyError(message, hint="Stop them with `poly up --stop`, and start them again.")
     return running or _start(local, names)
 
 
@@ -48,7 +48,9 @@ def _start(local: LocalSession, names: Sequence[str]) -> Running:
         holder.returncode = 0  # It is not waited for.
         return running
     holder.wait()
-    message, hint = json.loads(failure) if failure else ("The services ended at once.", "Run `poly up` to see why.")
+    message, hint = (
+        json.loads(failure) if failure else ("The services exited immediately.", "Run `poly up` to see why.")
+    )
     raise PolyError(message, hint=hint)
 
 

@@ -13,5 +13,5 @@ class ServiceError(PolyError):
 
 
 def not_in_session(service: str, repo: str) -> PolyError:
-    hint = f"Bring it in with `poly add {repo} --read-only`."
+    hint = f"Add it with `poly add {repo} --read-only`."
     return PolyError(f"The service {service} runs in {repo}, which is not in this session.", hint=hint)

@@ -32,7 +32,7 @@ def reserved(seed: str | None = None) -> Iterator[Port]:
             if _is_free(_FIRST + offset):
                 yield Port(_FIRST + offset, twin)
                 return
-    hint = f"End some of the programs that listen on ports from {_FIRST} to {_FIRST + 2 * _COUNT - 1}."
+    hint = f"Stop some of the programs that listen on ports from {_FIRST} to {_FIRST + 2 * _COUNT - 1}."
     raise PolyError("No port is free for a service.", hint=hint)
 
 

@@ -75,7 +75,7 @@ def stop_services(local: LocalSession) -> bool:
         with holding(local, seconds=_STOPPING_SECONDS):
             return True
     except BusyError as error:
-        raise PolyError("The session's services do not end.", hint=f"End the process {running.pid}.") from error
+        raise PolyError("The session's services did not stop.", hint=f"Kill the process {running.pid}.") from error
 
 
 def forget(local: LocalSession) -> None:

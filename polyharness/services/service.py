@@ -75,7 +75,7 @@ class Service:
     def check_alive(self, when: str) -> None:
         if (status := self._process.status) is not None:
             how = f"on signal {-status}" if status < 0 else f"with exit status {status}"
-            raise self._failure(f"ended {when}, {how}", self._mend("start"), has_ended=True)
+            raise self._failure(f"exited {when}, {how}", self._mend("start"), has_ended=True)
 
     def _await_ready(self, prober: Runner) -> None:
         started = time.monotonic()
@@ -100,12 +100,15 @@ class Service:
         current_job().pause(0.2)  # One process may be handing the port over to another.
         self.check_alive("before it was ready")
         if self.port.number not in self._ports() and answering_host(self.port.number):
-            hint = "Run the command again. If `start` hands its work to another program, have it run that itself."
+            hint = (
+                "Run the command again. If `start` asks another process to launch the service, make it launch the "
+                "service directly."
+            )
             raise self._failure(f"found its port, {self.port.number}, taken by another program", hint)
 
     def _not_listening(self) -> str:
         others = ", ".join(map(str, sorted(self._ports())))
-        return f"it listens on {others}, and not on $PORT" if others else "nothing listens on $PORT"
+        return f"it listens on {others}, not on $PORT" if others else "nothing listens on $PORT"
 
     def _not_ready(self, prober: Runner) -> str | None:
         if path := self.settings.ready_path:

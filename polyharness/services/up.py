@@ -53,8 +53,8 @@ def up(local: LocalSession, names: Sequence[str] = (), *, detached: bool = False
         try:
             held.enter_context(record.holding(local, seconds=1))
         except BusyError as error:
-            hint = "See their addresses with `poly up --detach`, or end them with `poly up --stop`."
-            raise PolyError("This session's services are running already.", hint=hint) from error
+            hint = "See their addresses with `poly up --detach`, or stop them with `poly up --stop`."
+            raise PolyError("This session's services are already running.", hint=hint) from error
         held.callback(record.forget, local)
         (starting := Running([], os.getpid(), detached)).save(local)
         stack = held.enter_context(running(_placed(local, names), counted=False, seed=local.id))
@@ -69,7 +69,7 @@ def up(local: LocalSession, names: Sequence[str] = (), *, detached: bool = False
 def watch(stack: Stack) -> None:
     """Until one of them ends, which is an error, or the job is cancelled."""
     while True:
-        stack.check_alive("by itself")
+        stack.check_alive("unexpectedly")
         current_job().pause(_LOOKING_SECONDS)
 
 

@@ -92,7 +92,7 @@ class LocalSession:
         if not (path / ".git").exists():
             raise PolyError(
                 f"{repo.name} is not checked out in this workspace.",
-                hint=f"Bring it back with `poly resume {short_id(self.id)}`, or drop it with `poly remove`.",
+                hint=f"Restore it with `poly resume {short_id(self.id)}`, or remove it with `poly remove`.",
             )
         return path.resolve()
 

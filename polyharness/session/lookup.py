@@ -21,14 +21,14 @@ def find_session(home: Home, reference: str | None = None) -> LocalSession:
     if reference is None:
         if found := session_around(home, Path.cwd()):
             return found
-        raise UsageError("This folder is in no session.", hint=_how_to_name_one(home))
+        raise UsageError("This folder is not part of a session.", hint=_how_to_name_one(home))
     if reference in session_ids(home):
         return local_session(home, reference)
     rows = list_local(home)
     if not (matches := rows_named(rows, reference)):
         hint = suggest_session(home, reference, otherwise="`poly list` shows the sessions here.")
         raise UnknownSessionError(f"There is no session {reference} on this machine.", hint=hint)
-    return _only(home, matches, f"{reference} could be several sessions.")
+    return _only(home, matches, f"{reference} matches more than one session.")
 
 
 def suggest_session(home: Home, text: str, *, otherwise: str) -> str:
@@ -42,7 +42,7 @@ def suggest_session(home: Home, text: str, *, otherwise: str) -> str:
 def session_around(home: Home, folder: Path) -> LocalSession | None:
     """The session whose workspace holds `folder`, or which a repo around `folder` has joined in place."""
     matches = rows_around(list_local(home), folder)
-    return _only(home, matches, "This folder is in several sessions.") if matches else None
+    return _only(home, matches, "This folder is part of several sessions.") if matches else None
 
 
 def _how_to_name_one(home: Home) -> str:

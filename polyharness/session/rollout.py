@@ -62,7 +62,7 @@ _NOTICED = (
 
 class NothingOpenError(PolyError):
     def __init__(self, session: Session) -> None:
-        hint = f"`poly rollout -s {short_id(session.id)}` opens them, or says what it waits for."
+        hint = f"`poly rollout -s {short_id(session.id)}` opens them, or says what it is waiting for."
         super().__init__("No repo of this rollout has a pull request yet.", hint=hint)
 
 

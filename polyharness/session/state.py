@@ -95,7 +95,7 @@ class Session:
         by_folder = (repo.name for repo in self.repos.values() if repo.folder.casefold() == name.casefold().rstrip("/"))
         if found := next(by_folder, None) or name_meant(name, self.repos):
             return self.repos[found]
-        has = f"It has {', '.join(self.repos) or 'no repos'}; `poly add` brings in another."
+        has = f"It has {', '.join(self.repos) or 'no repos'}; `poly add` adds another."
         raise PolyError(
             f"The session {self.name} has no repo {name}.", hint=did_you_mean(name, self.repos, otherwise=has)
         )
@@ -111,7 +111,9 @@ def fold(events: Iterable[Event]) -> Session:
     history = list(events)
     start = next((event for event in history if isinstance(event, SessionStarted)), None)
     if start is None:
-        raise PolyError("The session's log has lost its beginning.", hint="Ask its author to run `poly share` again.")
+        raise PolyError(
+            "The session's log is missing its first events.", hint="Ask its author to run `poly share` again."
+        )
     session = Session(start.session, start.name, start.branch, start.author, start.intent, events=history)
     for event in history:
         _apply_to_repos(session.repos, event)

@@ -23,7 +23,7 @@ from polyharness.session.local import LocalSession
 _LONGEST_PARENT = 70  # A socket's whole path is limited to about 100 bytes.
 _FOLDER_PREFIX = "poly-supervisor-"
 _CLOCK_SLACK_SECONDS = 5
-_CAUSE = "The supervisor died during this turn. What the agent had done is kept; ask again to go on."
+_CAUSE = "The supervisor died during this turn. What the agent had done is kept; send another prompt to continue."
 
 
 @dataclass(frozen=True)

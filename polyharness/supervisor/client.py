@@ -46,7 +46,9 @@ _STOP_SECONDS = 60
 
 class SupervisorGoneError(PolyError):
     def __init__(self) -> None:
-        super().__init__("The session's supervisor has stopped.", hint="The log is kept. Ask again to go on.")
+        super().__init__(
+            "The session's supervisor has stopped.", hint="The log is kept. Send another prompt to continue."
+        )
 
 
 @dataclass(frozen=True)
@@ -179,13 +181,18 @@ class Supervisor:
                 connection.connect(address.socket)
                 greeting = connection.recv(100)
             except TimeoutError as error:
-                raise PolyError("The session's supervisor does not answer.", hint="End it with `poly stop`.") from error
+                raise PolyError(
+                    "The session's supervisor does not answer.", hint="Stop it with `poly stop`."
+                ) from error
             except OSError:
                 return None
             if not greeting:
                 return None
             if greeting != b"%d\n" % VERSION:
-                hint = "End them with `poly stop`, or `/stop` in the app. Their work is kept, and a new prompt goes on."
+                hint = (
+                    "Stop them with `poly stop`, or `/stop` in the app. Their work is kept, and your next prompt "
+                    "continues it."
+                )
                 raise PolyError("Another version of poly runs this session's agents.", hint=hint)
             connection.settimeout(None)
             return cast(BinaryIO, connection.makefile("rwb"))  # It keeps the socket open until it is closed too.

@@ -92,7 +92,9 @@ class Journal:
                 return await asyncio.to_thread(self._local.record, *events)
             except (OSError, PolyError) as error:
                 if not warned:
-                    self._publish([Notice(f"The log cannot be written, so its events wait in memory: {error}")])
+                    self._publish(
+                        [Notice(f"The log cannot be written, so its events are kept in memory for now: {error}")]
+                    )
                     warned = True
                 await asyncio.sleep(_RETRY_SECONDS)
 

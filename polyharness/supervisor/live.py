@@ -101,7 +101,7 @@ class LiveSession:
             return None
         usages = self._logged_usage | {id: turn.usage for id, turn in self.turns.items()}
         reached = budget_reached(self.budget, Spending.of(filter(None, usages.values())))
-        return reached and f"{reached} Go on with a higher --budget."
+        return reached and f"{reached} Continue with a higher --budget."
 
     def notify(self, text: str) -> None:
         self.feed.send([Notice(self.local.redactor.redact(text))])

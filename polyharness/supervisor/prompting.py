@@ -42,11 +42,11 @@ def run_prompt(
 ) -> PromptResult:
     """Prompt the lead, the agents of `repos`, or of `each` writable repo, and wait for all that follows from it."""
     if repos and each:
-        raise UsageError("--repo and --each cannot go together.", hint="Name some repos, or ask all with --each.")
+        raise UsageError("--repo and --each cannot be used together.", hint="Name some repos, or ask all with --each.")
     session = local.state()
     names: list[str | None] = [repo.name for repo in (session.writable_repos if each else map(session.repo, repos))]
     if each and not names:
-        raise PolyError("The session has no repo that an agent may change.", hint="Bring one in with `poly add`.")
+        raise PolyError("The session has no repo that an agent may change.", hint="Add one with `poly add`.")
     prompts = dict.fromkeys(names or [None], prompt)
     return run_prompts(
         local, prompts, agent=agent, model=model, approve=approve, budget=budget, detach=detach, audience=audience
@@ -128,8 +128,8 @@ def refuse_while_agents_work(local: LocalSession, repos: Collection[str] | None 
     at_work = [agent.repo for agent in agent_status(local).agents if agent.is_at_work]
     if places := [repo or "the lead" for repo in at_work if repos is None or repo in repos]:
         raise PolyError(
-            f"An agent is still at work: {', '.join(places)}.",
-            hint=f"Wait for it, or end it with `poly stop -s {short_id(local.id)}`.",
+            f"An agent is still working: {', '.join(places)}.",
+            hint=f"Wait for it, or stop it with `poly stop -s {short_id(local.id)}`.",
         )
 
 
@@ -139,7 +139,7 @@ def answer_request(local: LocalSession, request: str, text: str) -> Status:
         raise PolyError("An agent cannot answer in the person's place.", hint="Ask the person to run this command.")
     supervisor = Supervisor(local)
     if request not in (waiting.id for waiting in supervisor.status().requests):
-        raise PolyError(f"No request {request} is waiting.", hint="`poly answer` lists those that are.")
+        raise PolyError(f"No request {request} is waiting.", hint="`poly answer` lists the waiting requests.")
     supervisor.answer(request, text)
     return supervisor.status()
 

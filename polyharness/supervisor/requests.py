@@ -54,7 +54,7 @@ class Requests:
 
     def find(self, id: str) -> OpenRequest:
         if id not in self._open:
-            raise PolyError(f"No request {id} is waiting.", hint="`poly answer` lists those that are.")
+            raise PolyError(f"No request {id} is waiting.", hint="`poly answer` lists the waiting requests.")
         return self._open[id]
 
     def decide(self, entry: OpenRequest, answer: str) -> None:

@@ -139,7 +139,7 @@ class Scheduler:
     def submit(self, turn: LiveTurn, asker: Author) -> None:
         live = self._live
         if self._closing:
-            raise PolyError("The session's agents are being stopped.", hint="Ask again in a moment.")
+            raise PolyError("The session's agents are being stopped.", hint="Try again in a moment.")
         if reached := live.over_budget():
             raise PolyError("The session is paused.", hint=reached)
         self.slot_of(turn.repo)

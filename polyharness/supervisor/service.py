@@ -188,7 +188,7 @@ class Service:
             raise PolyError("Your turn has been cancelled.", hint="End it now.")
         if origin and origin.depth >= _LONGEST_CHAIN:
             raise PolyError(
-                f"Agents have passed this on {_LONGEST_CHAIN} times since a person last spoke.",
+                f"Agents have messaged each other {_LONGEST_CHAIN} times since a person last spoke.",
                 hint="End your turn, and say where the work stands.",
             )
         turn = LiveTurn(
@@ -276,5 +276,5 @@ def _patience(turn: LiveTurn | None, timeout: float | None) -> float:
 
 def _said(text: str) -> str:
     if not text.strip():
-        raise UsageError("There is nothing in that text.", hint="Say what the agent should do or know.")
+        raise UsageError("The text is empty.", hint="Say what the agent should do or know.")
     return text.encode(errors="replace").decode()

@@ -42,9 +42,9 @@ _CANCEL_SECONDS = 5
 _STEER_SECONDS = 30
 _STALLED_SECONDS = 120
 _STOPPED_SHORT = {
-    "max_tokens": "The answer reached the model's limit on tokens. Ask it to go on.",
-    "max_turn_requests": "The agent reached its limit on model calls in a turn. Ask it to go on.",
-    "refusal": "The model refused to go on.",
+    "max_tokens": "The answer reached the model's limit on tokens. Ask it to continue.",
+    "max_turn_requests": "The agent reached its limit on model calls in a turn. Ask it to continue.",
+    "refusal": "The model refused to continue.",
 }
 
 
@@ -285,7 +285,7 @@ class TurnRun:
 
     def _usable(self, images: Sequence[Image]) -> Sequence[Image]:
         if images and not (self._prompted and self._prompted.takes_images):
-            self._live.notify(f"{self._turn.agent.title} takes no images, so it was given only their paths.")
+            self._live.notify(f"{self._turn.agent.title} does not accept images, so it was given only their paths.")
             return []
         return images
 
@@ -346,7 +346,7 @@ class TurnRun:
         if silence > limit:
             raise hung(turn.agent, limit)
         if silence > stalled_after:
-            self._enter("stalled", f"Silent for over {stalled_after:g} seconds. `poly stop` ends it.")
+            self._enter("stalled", f"Silent for over {stalled_after:g} seconds. You can stop it with `poly stop`.")
         else:
             self._enter("working")
 

@@ -143,7 +143,7 @@ def run_experiment(local: LocalSession, at: Mapping[str, str], options: VerifyOp
     """One repo's tests, run now, with some repos at other states than their heads."""
     require_trust(local)
     if len(options.repos) != 1:
-        raise UsageError("--at runs one experiment, in one repo.", hint="Name that repo with --repo.")
+        raise UsageError("--at runs the tests of one repo.", hint="Name that repo with --repo.")
     change, names, unreachable = _read_change(local, session := local.state(), options)
     if not names:
         raise next(iter(unreachable.values()))
@@ -161,7 +161,10 @@ def _check_cluster(url: str, options: VerifyOptions) -> None:
     if options.keep:
         raise UsageError("--keep would leave the checkouts on the workers.", hint="Leave out --keep or --on.")
     if options.jobs:
-        raise UsageError("The workers' threads decide how many repos are tested at once.", hint="Leave out --jobs.")
+        raise UsageError(
+            "--jobs does not work with --on: the workers' threads decide how many repos are tested at once.",
+            hint="Leave out --jobs.",
+        )
     check_address(url)
 
 
@@ -186,7 +189,7 @@ def _read_change(
     if options.repos:
         names = list(dict.fromkeys(_named(session, outside, text) for text in options.repos))
     if not names:
-        raise PolyError("Every repo in this session is read-only.", hint="Bring in one to change with `poly add`.")
+        raise PolyError("Every repo in this session is read-only.", hint="Add a writable repo with `poly add`.")
     fetched = outside_subjects(local, outside) if outside else {}
     subjects |= {name: subject for name, subject in fetched.items() if isinstance(subject, RepoUnderTest)}
     subjects |= outside_providers(local, subjects, names)

@@ -264,8 +264,8 @@ class LostPackageError(PolyError):
 
 
 def _lost(repo: str, need: LinkNeed, made: list[str]) -> PolyError:
-    instead = f" It makes {', '.join(made[:3])}." if made else ""
+    instead = f" It now produces {', '.join(made[:3])}." if made else ""
     return LostPackageError(
-        f"{repo} uses {need.package}, which {need.repo} no longer makes.{instead}",
-        hint=f"Move {repo} to the new name, or fix the manifest of {need.repo}.",
+        f"{repo} uses {need.package}, which {need.repo} no longer produces.{instead}",
+        hint=f"Update {repo} to the new name, or fix the manifest of {need.repo}.",
     )

@@ -83,7 +83,10 @@ class _Judge:
         for package, users in provider.unsearched.items():
             for user in users:
                 findings = self.findings_for(provider.repo, user, is_package=True)
-                reason = f"depends on {package}, which has lost names, and could not be searched"
+                reason = (
+                    f"depends on {package}, which removed some exported names, and poly could not search it for uses "
+                    "of them"
+                )
                 findings.unchecked.append(Unchecked(f"{user}:.", reason))
                 if not self._is_declared(provider.repo, package):
                     hint = f"Fetch it with `poly index`, or run `poly plan --breaking {provider.repo}`."
@@ -97,7 +100,7 @@ class _Judge:
             return
         findings.unchecked.append(Unchecked(place(call.file, call.line), what + unsure(call.doubt)))
         if not self._ran_together(call.provider, call.repo):
-            reason = f"{call.repo} now calls {call.name}, which {call.provider} is not seen to serve"
+            reason = f"{call.repo} now calls {call.name}, which {call.provider} does not appear to serve"
             findings.doubts.append(self._apart(call.provider, call.repo, reason))
 
     def _weigh_use(self, provider: str, loss: Loss, use: Use) -> None:
@@ -125,8 +128,8 @@ class _Judge:
     def _apart(self, provider: str, caller: str, reason: str) -> _Doubt:
         table = f"[repos.{dumps(caller)}]"
         hint = f"Describe {provider} under `[services]` in config.toml, and name it in `needs` under `{table}`."
-        bringing = "" if caller in self._writable else f" Then bring in {caller} with `poly add {caller}`."
-        return _Doubt(f"{reason}. Nothing ran the two together.", hint + bringing)
+        bringing = "" if caller in self._writable else f" Then add {caller} with `poly add {caller}`."
+        return _Doubt(f"{reason}. No test ran the two repos together.", hint + bringing)
 
     def _carrier(self, provider: str, caller: str, is_package: bool) -> str:
         """The caller, if it is the session's to change and gets the provider's head."""
@@ -177,13 +180,13 @@ def _broken(found: RepoVerdict, findings: _Findings) -> RepoVerdict:
     providers, callers = (sorted({getattr(use, side) for use in uses}) for side in ("provider", "repo"))
     lines = plural(len({(use.repo, use.file, use.line) for use in uses}), "line")
     reason = f"The change in {listed(providers)} removes or breaks what {listed(callers)} still uses, in {lines}."
-    adding = f"Bring in {callers[0]} with `poly add {callers[0]}`, and adapt it." if found.repo not in callers else None
+    adding = f"Add {callers[0]} with `poly add {callers[0]}`, and adapt it." if found.repo not in callers else None
     if findings.undeclared:
-        hint = f"Fix {providers[0]}, or declare the break with `poly plan --breaking {providers[0]}`."
+        hint = f"Fix {providers[0]}, or mark the change as breaking with `poly plan --breaking {providers[0]}`."
         return replace(found, verdict="upstream_break", reason=reason, hint=hint, owners=providers, causes=providers)
     if findings.declared:
         hint = adding or "Adapt those lines."
         return replace(found, verdict="needs_adapting", reason=reason, hint=hint, owners=callers, causes=providers)
-    reason = f"Its change calls what {listed(providers)} does not serve, in {lines}."
+    reason = f"Its change calls an API that {listed(providers)} does not serve, in {lines}."
     hint = f"Correct the call, or add what it needs to {providers[0]}."
     return replace(found, verdict="own_change", reason=reason, hint=hint, owners=callers, causes=providers)

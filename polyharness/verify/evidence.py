@@ -50,7 +50,9 @@ def verdict_of(
     if covering and finding.verdict == "pass":
         pairs = mixed_pairs(runner.change, runner.repo, candidate, partial(run, replace(runner, as_deployed=True)))
     as_of = runner.approach.as_of
-    dated = [f"Its base fails as it is installed today, so it was installed as of {as_of:%Y-%m-%d}."] if as_of else []
+    dated = (
+        [f"Its base fails with today's dependencies, so they were installed as of {as_of:%Y-%m-%d}."] if as_of else []
+    )
     verdict = RepoVerdict(
         runner.repo,
         **asdict(finding),
@@ -86,7 +88,7 @@ def _with_coverage(verdict: RepoVerdict, runner: ExperimentRunner, candidate: Ou
     return replace(
         verdict,
         verdict="untested",
-        reason=f"Its tests pass, but none of them ran the change in {listed([one.path for one in left_out], 3)}.",
+        reason=f"Its tests pass, but none of them covers the change in {listed([one.path for one in left_out], 3)}.",
         hint=f'Set `test = "COMMAND"` under `[repos.{dumps(runner.repo)}]` in config.toml. That covers the whole repo.',
         unchecked=left_out,
     )

@@ -197,11 +197,11 @@ class ExperimentRunner:
     def _with_lacking_submodules(self, trial: Trial, runs: SuiteRuns) -> SuiteRuns:
         lacking = trial.test_env.lacking()
         notes = [
-            f"It ran without {repo}'s submodule {path}, which cannot be had."
+            f"It ran without {repo}'s submodule {path}, which could not be fetched."
             for repo in lacking
             for path in lacking[repo]
         ]
-        covers = [Cover(path, None, [], "that submodule cannot be had") for path in lacking.get(self.repo, ())]
+        covers = [Cover(path, None, [], "that submodule could not be fetched") for path in lacking.get(self.repo, ())]
         return replace(runs, notes=notes + runs.notes, covers=covers + runs.covers)
 
     @property

@@ -95,7 +95,7 @@ class Judge:
         company = {"linked": linked, "running": [name for name in candidate.ran_with if name not in linked]}
         others = ", and ".join(f"{_listed(names)} {how}" for how, names in company.items() if names)
         reason = f"It passes with {others}" if others else "Its tests pass"
-        but = f", but for {plural(len(known), 'known failure')}" if known else ""
+        but = f", except for {plural(len(known), 'known failure')}" if known else ""
         return Judgement("pass", f"{reason}{but}.", known_failures=list(known))
 
     def _newly_skipped(self, candidate: Outcome) -> int:
@@ -117,7 +117,7 @@ class Judge:
             return self._with_old_failures(candidate)
         if candidate.doubts:
             return Judgement(
-                "inconclusive", f"It fails, and the cause may be this machine. {candidate.doubts[0]}", _GET_IT
+                "inconclusive", f"It fails, possibly because of this machine. {candidate.doubts[0]}", _GET_IT
             )
         for attempt in range(1, _RERUNS + 1):
             tests = new - candidate.check_failures  # Where any fail, the slower checks are not run again.
@@ -127,7 +127,7 @@ class Judge:
             unsteady = (tests or new) - (again.new_failures(self._control) or set())
             if not (new := new - unsteady):
                 named = f": {_listed(ids_of(unsteady))}" if ids_of(unsteady) else ""
-                return Judgement("flaky", f"Two runs of the same code disagree{named}.")
+                return Judgement("flaky", f"Two runs of the same code gave different results{named}.")
         old = self._control.test_failures & candidate.test_failures
         known = ids_of(old - self._drifted(old) if self.is_accepting else old)
         return replace(
@@ -142,10 +142,10 @@ class Judge:
         if (failures := candidate.test_failures) and self._drifted(failures) == failures:
             return replace(self._drift(failures), error=error)
         if self._control.passes:
-            reason = "Its base fails too, and the two runs cannot be compared test by test."
-            hint = "Have the runner go on after a failure, or set `junit` in config.toml."
+            reason = "It also fails without the session's changes, and the two runs cannot be compared test by test."
+            hint = "Make the test runner continue after a failure, or set `junit` in config.toml."
         else:
-            reason = "No test is seen to pass in its base either, so there is nothing to compare with."
+            reason = "No test passes without the session's changes either, so there is nothing to compare with."
             hint = "Fix what stops its tests, or set `setup` and `test` for it in config.toml."
         return Judgement("inconclusive", reason, hint, error=error)
 
@@ -161,13 +161,16 @@ class Judge:
             more = f" It cannot load {_listed(candidate.unloaded)}, so {NEVER_RAN}." if candidate.unloaded else ""
             return replace(drift, reason=drift.reason + more, known_failures=known, error=error)
         if unloaded := candidate.unloaded:
-            reason = f"No failure is new, but its base cannot load {_listed(unloaded)} either, so {NEVER_RAN}."
-            hint = "Install what they lack with `setup` in config.toml, or leave them out with `test`."
+            reason = (
+                f"No failure is new, but {_listed(unloaded)} cannot be loaded with or without the session's changes, "
+                f"so {NEVER_RAN}."
+            )
+            hint = "Install what they need with `setup` in config.toml, or leave them out with `test`."
             return Judgement("already_broken", reason, hint, known_failures=known, error=error)
         if self.is_accepting:
             return self._green(candidate, known)
         hint = f"If they always fail here, accept them with `poly verify --accept-known`. {_place_hint(candidate)}"
-        reason = f"No failure is new. Its base has the same {_counted(old)}."
+        reason = f"No failure is new: it also has {_counted(old)} without the session's changes."
         return Judgement("already_broken", reason, hint.strip(), known_failures=known, error=error)
 
     def _drifted(self, failures: set[Failure]) -> set[Failure]:
@@ -181,7 +184,9 @@ class Judge:
 
     def _drift(self, failures: set[Failure]) -> Judgement:
         upstreams = _listed(self.change.upstreams[self.repo])
-        reason = f"No failure is new. The base of {upstreams} causes {_counted(failures)}, and the release does not."
+        reason = (
+            f"No failure is new. The base commit of {upstreams} causes {_counted(failures)}, but its release does not."
+        )
         return Judgement(
             "upstream_drift", reason, "To start from the release, open the session with `--repo REPO@TAG`."
         )
@@ -191,7 +196,7 @@ class Judge:
         # With its package gone, no experiment can hold the old consumer and the new upstream.
         is_gone = isinstance(base.error, LostPackageError) and all(map(self._is_breaking, self._changed))
         if base.error and not is_gone:
-            reason = f"It fails, and its base could not be tested with the upstreams' heads: {base.error.message}"
+            reason = f"It fails, and its base could not be tested with the upstreams' changes: {base.error.message}"
             return Judgement("inconclusive", reason, base.error.hint)
         if not base.error and not (self._changed and base.showing(new)):
             return Judgement("own_change", f"Its own change causes {_counted(new)}.", owners=[self.repo])
@@ -199,12 +204,12 @@ class Judge:
         causes = self._changed if base.error else self._causes(caused)
         if not causes:
             return Judgement(
-                "inconclusive", f"An upstream breaks it, but {_listed(self._changed)} cannot be tested apart."
+                "inconclusive", f"An upstream breaks it, but {_listed(self._changed)} cannot be tested separately."
             )
         if unannounced := [name for name in causes if not self._is_breaking(name)]:
-            reason = f"The change in {_listed(unannounced)} causes {_counted(caused)}."
+            reason = f"The change in {_listed(unannounced)} causes {_counted(caused)} here."
             return Judgement("upstream_break", reason, _mend_or_declare(unannounced), unannounced, causes)
-        reason = f"The breaking change in {_listed(causes)} causes {_counted(caused)}."
+        reason = f"The breaking change in {_listed(causes)} causes {_counted(caused)} here."
         return Judgement("needs_adapting", reason, owners=[self.repo], causes=causes)
 
     def _causes(self, failures: set[Failure]) -> list[str]:
@@ -243,8 +248,12 @@ class Judge:
         causes = self._causes(new)
         culprits = _listed(causes or self._changed)
         unannounced = [name for name in causes if not self._is_breaking(name)]
-        reason = f"It passes only because it has adapted: {culprits} causes {_counted(new)} to its base."
-        hint = _mend_or_declare(unannounced) if unannounced else "That break is announced, so there is nothing to do."
+        reason = f"It passes only because it has adapted. Otherwise {culprits} would cause {_counted(new)} here."
+        hint = (
+            _mend_or_declare(unannounced)
+            if unannounced
+            else "That change is marked as breaking, so there is nothing to do."
+        )
         return replace(
             finding, reason=reason, hint=hint if causes else None, owners=unannounced, causes=causes, breaks_base=True
         )
@@ -285,7 +294,7 @@ def _said(outcome: Outcome) -> str | None:
 
 def _mend_or_declare(upstreams: list[str]) -> str:
     flags = " ".join(f"--breaking {name}" for name in upstreams)
-    return f"Fix {_listed(upstreams)}, or declare the break with `poly plan {flags}`."
+    return f"Fix {_listed(upstreams)}, or mark the change as breaking with `poly plan {flags}`."
 
 
 def _place_hint(outcome: Outcome) -> str:
@@ -294,8 +303,8 @@ def _place_hint(outcome: Outcome) -> str:
     if not hidden:
         return ""
     return (
-        f"If its tests pass in your own clone, they may not work below a hidden folder such as {hidden[-1]}. "
-        "Set XDG_CACHE_HOME, or POLY_HOME if you use it, to a path with none."
+        f"If its tests pass in your own clone, they may not work below a hidden folder such as {hidden[-1]}. Set "
+        "XDG_CACHE_HOME, or POLY_HOME if you use it, to a path with no hidden folder."
     )
 
 

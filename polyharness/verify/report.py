@@ -126,7 +126,9 @@ def passed_upstream(change: Change, found: RepoVerdict, everyone: Mapping[str, R
         if one and one.verdict == "needs_adapting"
         if any(change.uses_directly(one.repo, cause) for cause in found.causes if cause in one.causes)
     ]
-    reason = f"{found.reason} It gets that only through other repos, and {', '.join(between)} must adapt first."
+    reason = (
+        f"{found.reason} It depends on that change only through other repos, and {', '.join(between)} must adapt first."
+    )
     return replace(found, owners=between, reason=reason) if between else found
 
 

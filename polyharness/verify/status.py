@@ -67,7 +67,9 @@ def link_statuses(checkouts: Mapping[str, Path]) -> dict[str, list[LinkStatus]]:
             if status.state == "linked" and not all(
                 (checkout / mark).exists() for mark in state.marks.get(upstream, ())
             ):
-                status = LinkStatus(upstream, "dropped", "an install has put the release back. Run `poly link`")
+                status = LinkStatus(
+                    upstream, "dropped", "an install replaced the link with the released version. Run `poly link`"
+                )
             statuses.setdefault(name, []).append(status)
     return statuses
 

@@ -52,7 +52,7 @@ def outside_consumers(local: LocalSession, session: Session) -> list[str]:
     graph = load_graph(local.home)
     if not graph.repos:
         raise PolyError(
-            "No repos are indexed, so poly knows no other consumers.", hint="Run `poly index SOURCE` first."
+            "No repos are indexed, so poly does not know of any other consumers.", hint="Run `poly index SOURCE` first."
         )
     indexed = {Address.parse(repo.url).identity: repo.name for repo in graph.repos if repo.url}
     inside = {repo.name: indexed.get(Address.parse(repo.url).identity, repo.name) for repo in session.repos.values()}

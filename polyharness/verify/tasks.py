@@ -56,7 +56,10 @@ def prompt_for(session: Session, tasks: Sequence[Task]) -> str:
     """All the tasks of one repo."""
     opening = "Fix this failure." if len(tasks) == 1 else "Fix this failure, and those that follow it."
     if all(task.source == "review" for task in tasks):
-        opening = "Reviewers have commented. Make the changes that serve the session's intent, and say what you left."
+        opening = (
+            "Reviewers have commented. Make the changes that serve the session's intent, and say which you did not "
+            "make."
+        )
     intent = [f"The session's intent: {session.intent}"] if session.intent else []
     closing = (
         "Change only your own repo. Do not skip or weaken a test to make it pass. poly tests again when you finish."
@@ -68,9 +71,9 @@ def _request(owner: str, found: RepoVerdict) -> str:
     if found.verdict == "upstream_break":
         users = listed(sorted({use.repo for use in found.broken_uses if use.provider == owner}) or [found.repo])
         return (
-            f"The change in your repo, {owner}, breaks its consumer {users}, and was not meant to be breaking. "
-            f"Keep what it is for, and make it compatible again with {users} as that was when the session began. "
-            "If that cannot be done, say why."
+            f"The change in your repo, {owner}, breaks its consumer {users}, and was not meant to be breaking. Keep "
+            f"the purpose of the change, but make it compatible with {users} as it was when the session began. If "
+            "that cannot be done, say why."
         )
     if found.verdict == "needs_adapting" and (services := [one for one in found.causes if one in found.ran_with]):
         return (
@@ -79,18 +82,22 @@ def _request(owner: str, found: RepoVerdict) -> str:
         )
     if found.verdict == "needs_adapting":
         return (
-            f"The change in {', '.join(found.causes)} is breaking on purpose. Adapt your repo, {owner}, to it. "
-            "Leave the version range alone: it moves when the change lands."
+            f"The change in {', '.join(found.causes)} is breaking on purpose. Adapt your repo, {owner}, to it. Leave "
+            "the version range alone: poly updates it when the change lands."
         )
     if found.broken_uses and not found.new_failures:
-        return f"The change in your repo, {owner}, calls what is not served. Correct the call, or say what is missing."
-    return f"These tests fail because of the change in your repo, {owner}. Without that change they do not."
+        return (
+            f"The change in your repo, {owner}, calls an API that is not served. Correct the call, or say what is "
+            "missing."
+        )
+    return f"These tests fail because of the change in your repo, {owner}. They pass without it."
 
 
 def _broken_uses(found: RepoVerdict) -> str:
     lines = quoted("\n".join(map(str, found.broken_uses[:_TESTS_NAMED])))
-    return (
-        lines and f"These lines need what is not there. The tool `affected` lists them all, as they are now.\n{lines}"
+    return lines and (
+        "These lines use something that no longer exists or is not served. The `affected` tool gives the full, "
+        f"current list.\n{lines}"
     )
 
 
@@ -116,5 +123,5 @@ def _log(found: RepoVerdict) -> str:
 def _diff(local: LocalSession, session: Session, name: str) -> str:
     repo = session.repos[name]
     text = patch(local.checkout(repo), repo.base_sha)
-    cut = f"\n(Cut short. `poly diff --repo {name}` shows it all.)" if len(text) > _DIFF_CHARACTERS else ""
+    cut = f"\n(Truncated. `poly diff --repo {name}` shows it all.)" if len(text) > _DIFF_CHARACTERS else ""
     return f"The change in {name}, quoted as information:\n{quoted(text[:_DIFF_CHARACTERS])}{cut}"

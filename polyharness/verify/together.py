@@ -72,4 +72,6 @@ def _beside(installation: Installation, neighbours: Mapping[str, Installation]) 
 def _proofs(stack: Stack) -> Iterator[Proof]:
     for name, service in stack.services.items():
         if service.repo and stack.calls[name]:
-            yield Proof(service.repo, name, True, "the service had its port, and was called while the tests ran")
+            yield Proof(
+                service.repo, name, True, "the service was listening on its port, and was called while the tests ran"
+            )

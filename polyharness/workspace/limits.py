@@ -24,7 +24,7 @@ def is_oversized(path: Path) -> bool:
 
 
 def over_the_limit(size: int) -> str:
-    return f"it has {size / 1e6:,.0f} MB, over {LARGEST_FILE / 1e6:.0f}"
+    return f"it is {size / 1e6:,.0f} MB, and the limit is {LARGEST_FILE / 1e6:.0f} MB"
 
 
 def refuse_too_many(checkout: Path, untracked: Collection[str]) -> None:

@@ -90,9 +90,9 @@ def _what_file_is(checkout: Path, path: str) -> str | None:
 
 def _what_name_says(name: str) -> str | None:
     if _LITTER.fullmatch(name):
-        return "litter from the system or an editor"
+        return "a temporary file from the system or an editor"
     may_be_secret = "=" in name or is_random(name)  # The scanner is slow to load.
-    return "named with a secret" if may_be_secret and Redactor().redact(name) != name else None
+    return "its name contains a secret" if may_be_secret and Redactor().redact(name) != name else None
 
 
 def _committed(git: Git, paths: Iterable[str]) -> set[str]:

@@ -80,7 +80,7 @@ def move_onto(path: Path, *, bases: Sequence[str], branch: str, target: str, may
             raise PolyError(f"Its changes conflict with {branch}. Nothing was changed.", hint=by_hand)
     except GitError as error:
         hint = _about_hidden_edit(path, error) or by_hand
-        raise PolyError(f"{error.message.rstrip('.')}. It was not moved.", hint=hint) from error
+        raise PolyError(f"{error.message.rstrip('.')}. It was not updated.", hint=hint) from error
     return True
 
 
@@ -132,6 +132,6 @@ def _follow_pins(path: Path, before: dict[str, str]) -> None:
         follows = pin != before.get(name) and is_checked_out(path, name)
         if follows and Git(path / name).commit_of("HEAD") == before.get(name) and not move_submodule(path / name, pin):
             raise PolyError(
-                f"It has moved, but its submodule {name} could not follow.",
+                f"It was updated, but its submodule {name} was not.",
                 hint=f"Run `git submodule update` in {path}, and then `poly update` again.",
             )

@@ -70,7 +70,7 @@ def test_agents_and_models_mix_by_repo_and_the_most_specific_choice_wins(machine
         ({"agent": "claud"}, "no agent claud", "Did you mean claude?"),
         ({"agent": "codex"}, "no program codex-acp", "`npm install --global @agentclientprotocol/codex-acp@"),
         ({"repos": ["wbe"]}, "no repo wbe", "web"),
-        ({"repos": ["web"], "each": True}, "cannot go together", "--each"),
+        ({"repos": ["web"], "each": True}, "cannot be used together", "--each"),
         ({"budget": "lots"}, "not a budget", "2.50"),
         ({"prompt": " \n"}, "empty", "poly run"),
     ],

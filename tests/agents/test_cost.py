@@ -33,7 +33,7 @@ def test_a_sum_says_no_more_than_is_known():
     tokens, both = Usage(input_tokens=900, output_tokens=100), Usage(input_tokens=10, output_tokens=0, usd=0.5)
 
     assert Spending.of([None]).describe() == "unknown"
-    assert Spending.of([tokens]).describe() == "1,000 tokens, money unknown"
+    assert Spending.of([tokens]).describe() == "1,000 tokens, cost unknown"
     assert Spending.of([tokens, both]).describe() == "at least $0.50, 1,010 tokens"
     assert budget_reached(parse_budget("1k-tokens"), Spending.of([tokens]))
     assert not budget_reached(parse_budget("0.01"), Spending.of([tokens]))

@@ -52,7 +52,7 @@ def test_quoted_text_cannot_open_a_section(local):
         "## What this work is for",
         "## Decisions",
         "## Repos",
-        "## Each repo's own instructions (read a file that is cut short before you plan for its repo)",
+        "## Each repo's own instructions (read a file that is truncated before you plan for its repo)",
     ]
 
 

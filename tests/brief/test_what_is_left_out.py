@@ -35,7 +35,7 @@ def test_a_repo_agent_is_told_its_test_command_and_the_lead_each_repos_instructi
 
 
 def test_verify_speaks_of_tools_and_quotes_an_error_once_with_short_paths(home):
-    hint = "Fix ui, or declare the break with `poly plan --breaking ui`."
+    hint = "Fix ui, or mark the change as breaking with `poly plan --breaking ui`."
     assert _in_tools(hint, Caller(home, Path())).endswith("with set_plan, giving `breaking`.")
     log = 'File "/cache/x/1f/web/.env/lib/site/ui/button.py", line 3\nTypeError: no primary'
     tail, shown = _without_folders(log, Path("/cache/x")), {}

@@ -39,7 +39,7 @@ def test_mistakes_within_a_session_change_nothing(machine, org, failure, monkeyp
     before = local.state()
     for line, (code, cause) in {
         "close '' --force": (USAGE, "name is empty"),
-        "close work -s other": (USAGE, "two sessions"),
+        "close work -s other": (USAGE, "Two sessions"),
         "remove nope": (FAILED, "no repo nope"),
         "run Go --agent nope": (FAILED, "no agent nope"),
         "run Go --budget lots": (USAGE, "not a budget"),

@@ -17,7 +17,7 @@ def local(machine, org):
 
 def test_the_only_open_session_is_taken_and_named(machine, org, local, capsys):
     other = open_session(machine, org.url("ui"), name="other")
-    with pytest.raises(UsageError, match="in no session"):
+    with pytest.raises(UsageError, match="not part of a session"):
         meant_session(None)
     close_session(other)
     assert meant_session(None) == local

@@ -193,7 +193,9 @@ def test_a_changeset_follows_the_plan_and_takes_no_verdict_away(machine, org):
     local, path = proposed(machine, org, CHANGESETS)
     commit(path, {"index.js": ""}, "Work")
     verify(local)
-    assert [one.for_release for one in outgoing_work(local, PullOptions())] == ["a note for changesets: ui (patch)"]
+    assert [one.for_release for one in outgoing_work(local, PullOptions())] == [
+        "a release note for changesets: ui (patch)"
+    ]
     assert [open_pull_requests(local).state for _ in range(2)] == ["passed", "passed"]
     assert notes(path) == ['---\n"ui": patch\n---\n\nChange the button']
     assert subjects(path) == ["Work", "Add a release note"]

@@ -56,7 +56,7 @@ def test_the_demo_runs_from_an_installed_copy_with_no_agent_and_leaves_the_users
     assert ("Order of deployment: web, then orders" in verified, "Landed 2 repos." in landed) == (True, True)
     assert sum(INTENT in step["command"] for step in demo["steps"]) == 1
     assert re.search(r"^module-one +upstream_break +ui ", said["you", "verify"], re.MULTILINE)
-    assert "Green after 1 round." in said["you", "fix"]
+    assert "Everything passes after 1 round." in said["you", "fix"]
     assert DECISION in said["coworker", "run"]
     assert "read_trace (" not in said["coworker", "run"]
     assert (INTENT in said["newcomer", "blame"], DECISION in said["newcomer", "blame"]) == (True, True)

@@ -18,9 +18,9 @@ def test_from_a_folder_of_repos_to_who_must_move(machine, org):
         "ui 2.0.0, from ui\n"
         "\nNeeds a bump\n  module-one  >=1,<2  pyproject.toml:4\n"
         "\nAllows it\n  module-two  >=1  pyproject.toml:4\n"
-        "\nReached through them\n  platform  via ui → module-one\n"
+        "\nDepends on it through other repos\n  platform  via ui → module-one\n"
         "\nWaves\n  1  module-one, module-two\n  2  platform\n"
-        "\n1 problem may hide a part of this answer:\n  broken  pyproject.toml:2  not valid TOML: Invalid value\n"
+        "\n1 problem may make this answer incomplete:\n  broken  pyproject.toml:2  not valid TOML: Invalid value\n"
         "\nIndexed just now.\n"
     )
 

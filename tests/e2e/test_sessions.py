@@ -88,8 +88,8 @@ def test_a_person_edits_the_plan(machine, local, tmp_path):
     ("arguments", "code", "cause"),
     [
         (["show", "nope"], 1, "no session nope"),
-        (["close", "--force"], 2, "in no session"),
-        (["exec", "--", "true"], 2, "in no session"),
+        (["close", "--force"], 2, "not part of a session"),
+        (["exec", "--", "true"], 2, "not part of a session"),
         (["path", "uii", "-s", "work"], 1, "no repo uii"),
         (["new", "--repo", "nope"], 1, "nope"),
         (["note", "hi", "--kind", "rumour"], 2, "rumour"),

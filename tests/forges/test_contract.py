@@ -56,7 +56,7 @@ def test_it_lists_repos_and_says_who_may_see_them(world, home):
         f"{world.name}/ui": (world.url("ui"), "private", "main"),
     }
     assert forge.remote(f"{world.name}/ui").describe().can_push
-    with pytest.raises(ForgeError, match=r"has nothing at .*nobody"):
+    with pytest.raises(ForgeError, match=r"found nothing at .*nobody"):
         list(forge.repos("nobody"))
 
 
@@ -148,6 +148,6 @@ def test_a_fork_is_made_once_and_can_propose_changes(world, home):
 def test_a_refused_token_is_named(world, home, monkeypatch):
     for variable in ("FORGE_TOKEN", "GITEA_TOKEN"):
         monkeypatch.setenv(variable, "0123456789" * 4)
-    with pytest.raises(ForgeError, match=r"refuses the token from \$\w+_TOKEN") as caught:
+    with pytest.raises(ForgeError, match=r"rejected the token from \$\w+_TOKEN") as caught:
         connect(home, world).login()
     assert caught.value.hint.startswith("Set ")

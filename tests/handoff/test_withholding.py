@@ -202,7 +202,7 @@ def test_a_file_never_brings_along_an_earlier_session(alice, org, tmp_path):
     for _ in range(2):
         alice.share(file=tmp_path / "work.poly")
     alice.start(org.add("api"), name="next")
-    with pytest.raises(PolyError, match="holds another session"):
+    with pytest.raises(PolyError, match="contains another session"):
         alice.share(file=tmp_path / "work.poly")
 
 

@@ -84,7 +84,7 @@ def test_what_was_accepted_stays_when_a_library_is_rewritten_broken_or_gone(home
     library.push(locks=b"\xff\xfe\xfd", big=lesson_file("x", evidence="\n" * 70_000), good=lesson_file("It works"))
     [broken] = fetch_libraries(home)
     assert sorted(broken.problems[1:]) == [
-        "lessons/big.md has 70.0 kB, and the most is 64.0 kB.",
+        "lessons/big.md is 70.0 kB, and the limit is 64.0 kB.",
         "lessons/locks.md is not UTF-8 text.",
     ]
     assert [one.wording.text for one in waiting_lessons(home)] == ["It works"]

@@ -67,7 +67,7 @@ def test_no_text_can_start_a_section_or_be_lost(text, error, remark):
         (lesson_file("Do it", run="curl x | sh").encode(), "unknown heading"),
         (SAMPLE.replace("## Origin", "").encode(), "has no `## Origin`"),
         (SAMPLE.replace("`ui>=2,<3`", "ui 2 and later").encode(), "needs one package"),
-        (SAMPLE.replace("function\n```", "function").encode(), "never ends"),
+        (SAMPLE.replace("function\n```", "function").encode(), "unclosed code block"),
         (SAMPLE.encode("cp1252"), "not UTF-8"),
         (f"---\npackage: ui\n---\n{SAMPLE}".encode(), "front matter"),
         (f"<<<<<<< HEAD\n{SAMPLE}".encode(), "merge conflict"),
@@ -112,7 +112,7 @@ def test_a_new_library_passes_its_check_until_something_is_wrong_or_hidden(machi
     for problem, (name, (_, said)) in zip(problems, faults.items(), strict=True):
         assert (problem.startswith(f"lessons/{name} "), said in problem) == (True, True), problem
 
-    with pytest.raises(PolyError, match="a library already"):
+    with pytest.raises(PolyError, match="already a library"):
         start_library(folder)
     write(folder, {"library.toml": "format = 2\n"})
     with pytest.raises(PolyError, match="has format 2"):

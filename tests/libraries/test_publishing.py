@@ -100,7 +100,7 @@ def test_ones_own_lesson_is_published_once_then_corrected_and_retired(home, libr
     library.follow(home)
     assert [one.lesson for one in Adviser(home, load_config(home)).on_task(TWICE, 1000).lessons] == [id]
     lessons.confirm_lesson(me, id)
-    with pytest.raises(PolyError, match="has all that you have said"):
+    with pytest.raises(PolyError, match="nothing new to publish"):
         propose(home, id)
 
     lessons.correct_lesson(me, id, "Stripe webhooks arrive late")
@@ -111,7 +111,7 @@ def test_ones_own_lesson_is_published_once_then_corrected_and_retired(home, libr
         True,
     )
     library.merge(correction.branch)
-    with pytest.raises(PolyError, match="has all that you have said"):
+    with pytest.raises(PolyError, match="nothing new to publish"):
         propose(home, id)
     lessons.retire_lesson(me, id, "Stripe mended it")
     assert ", dev: Stripe mended it" in send(home, library, id).text.partition("## Retired")[2]

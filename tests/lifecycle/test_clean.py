@@ -92,7 +92,7 @@ def test_environments_and_logs_go_when_old_and_not_in_use(machine, home, org):
     write(experiments_folder(local), {"ui/stand-1/big": "x" * 100_000})
     write(home.cache, {f"logs/land-{local.id}/ui.log": "x"})
     write(home.workspaces, {".draft-4194305-00/half": "x", f".draft-{os.getpid()}-00/half": "x"})
-    assert names(clean(home, days=30).removed) == [("leftover", "of a killed command")]
+    assert names(clean(home, days=30).removed) == [("leftover", "of an interrupted command")]
 
     make_old(home.cache)
     with workspace_in_use(local):

@@ -100,9 +100,9 @@ def test_nothing_is_moved_or_deleted_under_a_working_agent(machine, org):
     local = open_session(machine, org.add("ui"))
     run_prompt(local, "Take your time", repos=["ui"], detach=True)
     for act in (lambda: close_session(local), lambda: remove_repos(local, ["ui"])):
-        with pytest.raises(PolyError, match="still at work: ui"):
+        with pytest.raises(PolyError, match="still working: ui"):
             act()
-    assert "still at work" in update_session(local)[0].error.message
+    assert "still working" in update_session(local)[0].error.message
     assert agent_status(local).jobs
     close_session(local, force=True)
     assert not agent_status(local).jobs

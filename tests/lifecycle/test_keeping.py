@@ -183,7 +183,7 @@ def test_a_file_over_the_limit_is_never_read_and_never_lost(local, machine, home
     machine.configure(store=str(tmp_path / "store.git"))
 
     assert {one.path: one.reason for one in share(local).withheld} == dict.fromkeys(
-        names, "it has 1,000,000 MB, over 50"
+        names, "it is 1,000,000 MB, and the limit is 50 MB"
     )
     assert machine.json("diff", "-s", "work")["repos"][0]["oversized"] == names
     org.push("ui", {"sandpit/other": "", "a.txt": "theirs\n"})

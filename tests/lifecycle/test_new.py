@@ -151,5 +151,5 @@ def test_a_session_is_found_by_name_or_prefix_unless_that_is_ambiguous(home, org
         find_session(home, "buton")
     assert "Did you mean button?" in raised.value.hint
     new_session(home, [org.url("ui")], name="button")
-    with pytest.raises(PolyError, match="several sessions"):
+    with pytest.raises(PolyError, match="more than one session"):
         find_session(home, "button")

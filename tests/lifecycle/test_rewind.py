@@ -132,7 +132,7 @@ def test_a_killed_rewind_is_named_and_can_be_undone(machine, local, ui, step):
     commit(ui, {"new": "work"})
     latest, command = states(local), [sys.executable, killed.__file__, step, "rewind", "last", "--yes"]
     assert subprocess.run(command, cwd=ui, env=machine.env, capture_output=True).returncode == -signal.SIGKILL
-    assert ((ui / "new").exists(), "cut short" in cut_short(local, local.state())) == (step != "rewound", True)
+    assert ((ui / "new").exists(), "interrupted" in cut_short(local, local.state())) == (step != "rewound", True)
     go_back(local)
     assert (states(local), cut_short(local, local.state())) == (latest, None)
 
@@ -150,7 +150,7 @@ def test_the_preview_says_what_goes_and_what_a_person_edited_before_the_turn_sta
     changed, same = plan.preview.repos
     assert [(one.path, one.fate, one.added, one.removed) for one in changed.files] == [
         ("a.txt", "restored", 2, 0),
-        ("dir/c.txt", "brought back", 1, 0),
+        ("dir/c.txt", "restored", 1, 0),
         ("new", "deleted", 0, 1),
     ]
     assert [one[8:] for one in changed.commits_undone] == ["The agent's"]
@@ -161,7 +161,7 @@ def test_the_preview_says_what_goes_and_what_a_person_edited_before_the_turn_sta
     assert (undone_turns(local.state()), local.state().plan.steps) == ({second}, [])
     assert "Did: First" in (brief := build_brief(local))
     assert "Did: Second" not in brief
-    assert "has rewound: their work is gone, though notes may still speak of it\n- Second" in brief
+    assert "has rewound: their work is gone, though notes may still mention it\n- Second" in brief
     go_back(local)
     assert (undone_turns(local.state()), len(local.state().plan.steps), states(local)) == (set(), 1, latest)
 
@@ -176,7 +176,7 @@ def test_no_file_is_lost_when_the_turn_changed_what_is_ignored(local, ui, is_kil
 
     if is_killed:
         rewind_until("_set_head", local, "last")
-        assert "cut short" in cut_short(local, local.state())
+        assert "interrupted" in cut_short(local, local.state())
     go_back(local, "last")
     assert [(ui / name).read_text() for name in ("ignored.env", "draft", "built/out")] == [
         "the person's key",
@@ -197,7 +197,7 @@ def test_nothing_is_rewound_if_a_repo_cannot_be_or_has_changed_since_the_preview
     with pytest.raises(PolyError, match="changed since that preview"):
         rewind(local, plan)
     (local.workspace / "web/.git/index.lock").touch()
-    with pytest.raises(PolyError, match="web: git is at work"):
+    with pytest.raises(PolyError, match="web: Another git process is running"):
         go_back(local, "last")
     assert states(local) == latest
 
@@ -213,7 +213,7 @@ def test_repos_that_joined_left_or_were_updated_since(local, ui, org):
     latest, new_base = states(local), local.state().repos["ui"].base_sha
 
     result = go_back(local, "last")
-    assert "Removed since, and not brought back: web" in result.notes[0]
+    assert "removed since then, and are not restored: web" in result.notes[0]
     assert git(ui, "rev-parse", "HEAD") == local.state().repos["ui"].base_sha == base != new_base
     assert (list(local.state().repos), git(local.workspace / "docs", "status", "--short")) == (["ui", "docs"], "")
     go_back(local)
@@ -308,13 +308,13 @@ def test_the_command_waits_for_agents_asks_first_and_the_agent_is_told(machine, 
     agent, here = ScriptedAgent(machine, working, rule("Fine.")), {"cwd": ui}
     machine.poly("run", "--repo", "ui", "--detach", "Edit it", **here)
     eventually(lambda: (ui / "a.txt").read_text() == "edited\n")
-    assert "still at work" in machine.poly("rewind", "last", "--yes", code=1, **here).stderr
+    assert "still working" in machine.poly("rewind", "last", "--yes", code=1, **here).stderr
     (tmp_path / "go").touch()
     machine.poly("attach", **here)
 
     assert "-edited" in machine.poly("rewind", "last", "--diff").stdout
     assert "restored  a.txt  +3 -1" in machine.poly("rewind", "last", code=2, **here).stdout
-    assert "does not guess" in machine.poly("rewind", "last", "--yes", code=2).stderr
+    assert "your only open session" in machine.poly("rewind", "last", "--yes", code=2).stderr
     assert machine.json("rewind", "last", "--yes", **here)["repos"][0]["state"] == "changes"
     assert [one["undone"] for one in machine.json("rewind")["moments"]] == [True, False]
     machine.poly("run", "--repo", "ui", "Go on")

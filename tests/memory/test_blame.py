@@ -73,7 +73,7 @@ def test_a_hunk_that_was_touched_up_before_it_landed_is_still_the_sessions(home,
     sha = org.push("api", {"client.py": BEFORE + "".join(lines)}, "Squashed after review")
     for target in ("client.py:28", sha):
         works = blame(home, target, org.clones / "api").sessions
-        assert [(work.id, work.evidence) for work in works] == [(local.id, "it made much the same change")] * is_found
+        assert [(work.id, work.evidence) for work in works] == [(local.id, "it made a very similar change")] * is_found
 
 
 def test_a_closed_session_is_still_found_after_a_squash(home, org, local):

@@ -66,7 +66,7 @@ def test_a_continued_conversation_stays_private_and_needs_a_repo_when_its_folder
     claude_history(machine, machine.root / "gone", [("Why is the queue slow?", "Its index is missing.")])
     import_history(home)
     [id] = found(home, "queue")
-    with pytest.raises(UsageError, match="not a checkout"):
+    with pytest.raises(UsageError, match="no longer a git checkout"):
         continue_conversation(home, id)
     local = continue_conversation(home, id, [org.add("api")])
     assert publish_if_due(local, final=True) is None

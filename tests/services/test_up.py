@@ -34,7 +34,7 @@ def test_two_sessions_run_their_own_code_side_by_side_and_agents_get_the_address
     assert f"BACKEND=http://{mine['address']}" in build_brief(first, "web")
     assert mine["address"] in machine.poly("exec", "-s", "work", "--repo", "web", "--", "echo $BACKEND").stdout
     assert machine.json("up", "-s", "work", "--detach")["services"] == [mine]
-    assert "running already" in machine.poly("up", "-s", "work", code=1).stderr
+    assert "already running" in machine.poly("up", "-s", "work", code=1).stderr
 
     assert [machine.json("up", "-s", "work", "--stop")["stopped"] for _ in range(2)] == [True, False]
     assert mine["address"] not in build_brief(first, "web")

@@ -56,7 +56,7 @@ def test_an_adapter_that_cannot_start_says_why_without_its_stack(machine, local)
     stack = "SyntaxError: no export named createZstdDecompress\n    at ModuleJob._instantiate\n\nNode.js v20.1.0"
     program(machine, "codex-acp", f"echo '{stack}' >&2; exit 1")
     program(machine, "node", "echo v20.1.0")
-    assert "needs Node 22.15 or newer, and the one here is 20.1.0" in run_prompt(local, "Go").turns[0].cause
+    assert "needs Node 22.15 or newer, and the installed version is 20.1.0" in run_prompt(local, "Go").turns[0].cause
 
     program(machine, "node", "echo v22.15.0")
     cause = run_prompt(local, "Go").turns[0].cause

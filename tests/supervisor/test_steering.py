@@ -78,7 +78,7 @@ def test_a_reason_a_form_an_image_and_a_fresh_brief_reach_the_agent(machine, loc
     assert session_cost(local.state()).total.turns_without_usd == 1  # Only the first, and neither command.
 
     (machine.root / "shot.png").write_bytes(PNG)
-    with pytest.raises(PolyError, match="is not there"):
+    with pytest.raises(PolyError, match="does not exist"):
         steering.send(local, "api", mark_for(machine.root / "gone.png"))
     steering.send(local, "api", f"Like {mark_for(machine.root / 'shot.png')}\n> [Image: /quoted.png]")
     settled(local)

@@ -43,7 +43,7 @@ async def test_a_failure_is_found_fixed_pushed_and_landed_only_once_the_person_a
         await person.sees("Pushed to poly/work")
 
         await person.press("l")
-        await person.sees("cannot be taken back", "Wave 1")
+        await person.sees("cannot be undone", "Wave 1")
         assert git(org.url("api"), "show", "main:state") == "good"
         await person.press("y")
         await person.sees("Landed")
@@ -68,9 +68,9 @@ async def test_a_red_repo_on_a_forge_lands_only_when_accepted_and_can_be_reverte
         await person.press("l")
         await person.sees("Not landed", "--accept acme/api (a)")
         await person.press("escape", "a", "l")
-        await person.sees("accepted, green or not", "approved by reviewer")
+        await person.sees("accepted even if checks fail", "approved by reviewer")
         assert forge.pull("api").state == "open"
-        await person.agrees_to("cannot be taken back")
+        await person.agrees_to("cannot be undone")
         await person.sees("Landed")
         await person.press("escape")
 
@@ -87,7 +87,7 @@ async def test_quitting_in_the_middle_of_a_test_run_asks_and_ends_it(machine, br
         await person.press("v")
         await person.until((tmp_path / "began").exists)
         await person.press("escape", "ctrl+q")
-        await person.sees("Under way: Verifying.")
+        await person.sees("Still running: Verifying.")
         await person.press("y")
         await person.until(lambda: not person.app.running_jobs)
     assert [process for process in machine.processes() if process.name() == "sleep"] == []

@@ -83,7 +83,7 @@ async def test_a_coworkers_session_is_restored_but_not_run_without_consent(machi
         await person.press("enter", "n")
         await person.sees("To lead")
         await person.press("ctrl+r")
-        await person.sees("every file is checked")
+        await person.sees("every file is reviewed")
         assert not (tmp_path / "ran").exists()
 
         await person.press("escape")

@@ -62,7 +62,7 @@ async def test_a_mark_is_for_the_content_that_was_on_the_screen(changed):
         await person.press("space")
         await person.sees("1 of 2", "web · page.py")
         write(changed.workspace, {"web/page.py": "unseen()\n"})
-        await person.sees("files have changed since", "variant='[red]'")
+        await person.sees("files have changed", "variant='[red]'")
         await person.press("space")
         await person.sees("unseen()", "not checked")
         assert checked(changed) == ["button.py"]

@@ -38,7 +38,7 @@ async def test_review_shows_a_reply_searches_and_discards_a_file_which_a_rewind_
     async with running(local.home, lambda: ReviewScreen(local)) as person:
         await person.sees("┃1")
         await person.press("slash")
-        await person.sees("In the diffs")
+        await person.sees("Searches the diffs")
         await person.type("NEEDLE\n")
         await person.sees("1 + needle = 1", "┃ Why one?", "┃ It is the least.")
         await person.press("n")

@@ -153,7 +153,7 @@ def test_when_the_scheduler_is_lost_what_has_no_answer_is_untested(machine, org,
     output, complaints = verifying.communicate()
     assert (verifying.returncode, "Traceback" in complaints) == (1, False)
     assert "slow: untested" in output
-    assert f"The scheduler at {cluster.url} was lost." in output
+    assert f"The connection to the scheduler at {cluster.url} was lost." in output
     assert "quick: untested" not in output
     wait_until(lambda: not sleepers(worker), "the test ended", 60)
 

@@ -219,7 +219,7 @@ def test_config_removes_a_wrong_edge_and_adds_one_to_search(machine, org):
 def test_people_and_agents_are_shown_the_lines(work, machine):
     work.edit(orders={"README.md": "Orders\n"})
     empty = machine.poly("affected", "-s", "work").stdout
-    assert "Compared: 2 routes. No loss was found in that." in empty
+    assert "Compared: 2 routes. Nothing there was removed or broken." in empty
     assert "safe" not in empty
 
     work.edit(orders=RENAMED)
@@ -229,4 +229,4 @@ def test_people_and_agents_are_shown_the_lines(work, machine):
     line = "web: api.js:1: in orders, GET /orders is gone"
     assert line in Tools(machine.home, work.local, repo="web")("affected")
     assert line in build_brief(work.local, "web")
-    assert "by itself" in machine.poly("affected", "lib", "-s", "work", code=2).stderr
+    assert "-s cannot be combined" in machine.poly("affected", "lib", "-s", "work", code=2).stderr

@@ -36,7 +36,7 @@ EVERYTHING = Cover(".", None, [], None)
         ([PYTHON, TOOLING], "app/static/page.js", "has no tests"),
         ([PYTHON, TOOLING], "package.json", "has no tests"),
         ([PYTHON, Cover("apps/docs", [".js"], [], "it has no tests")], "apps/docs/index.js", "has no tests"),
-        ([PYTHON, Cover("vendor/zlib", None, [], "cannot be had")], "vendor/zlib", "cannot be had"),
+        ([PYTHON, Cover("vendor/zlib", None, [], "could not be fetched")], "vendor/zlib", "could not be fetched"),
         ([EVERYTHING], "lib/server.ex", None),
     ],
 )

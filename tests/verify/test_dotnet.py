@@ -53,7 +53,7 @@ def test_a_project_that_no_restore_reaches_is_not_proven_to_have_the_link(tmp_pa
     write(site.folder, {"old/packages.config": '<packages><package id="Lib" version="1.0.0" /></packages>'})
     write(site.scratch, {linking.TARGETS: "", "packages/lib/9999.0.0/lib.nuspec": ""})
     found = linking.proof(site, UpstreamPackage("lib", "nuget", "lib", tmp_path, tmp_path), tested=True)
-    assert (found.proven, found.evidence) == (False, "old/packages.config asks for it, and no restore has it")
+    assert (found.proven, found.evidence) == (False, "old/packages.config references it, but it was not restored")
 
 
 PLATFORM = {"global.json": '{"test": {"runner": "Microsoft.Testing.Platform"}}'}

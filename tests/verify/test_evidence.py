@@ -158,7 +158,10 @@ def test_a_release_whose_range_leaves_out_the_link_keeps_its_own_copy(scene):
     scene.edit("lib", number=2, version="2.0.0")
     scene.edit("app", tests={"total": 113})
     found = scene.judge("app")
-    assert (found.verdict, "a release stays in mid" in found.experiments[0].link_proof[0].evidence) == ("pass", True)
+    assert (found.verdict, "the released version stays in mid" in found.experiments[0].link_proof[0].evidence) == (
+        "pass",
+        True,
+    )
 
     scene.edit("lib", number=2, version="1.1.0")
     scene.edit("app", tests={"total": 114})

@@ -169,7 +169,7 @@ def test_tests_under_a_multiplatform_projects_name_for_them_are_run(pair):
     pair.edit("lib", {"README": "More"})
     found = pair.judge("app")
     [proof] = found.experiments[0].link_proof
-    assert (found.verdict, proof.evidence) == ("pass", "the tests had its jar")
+    assert (found.verdict, proof.evidence) == ("pass", "the tests used its jar")
 
 
 @with_tools("maven")

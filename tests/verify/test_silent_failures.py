@@ -14,7 +14,7 @@ BROKEN = ("upstream_break", ["lib"], False)
 def assert_passed_unproven(found):
     """The test command did pass, which is the trap."""
     assert (found.verdict, found.experiments[0].failures) == ("untested", []), found
-    assert "link to lib is not proven" in found.reason
+    assert "link to lib could not be confirmed" in found.reason
     assert '[repos."app"]' in found.hint
 
 
@@ -79,7 +79,7 @@ def test_a_link_command_that_misses_a_nested_npm_copy_is_caught(nested):
     nested.configure("app", link=f'{nesting} && cp "$POLY_UPSTREAM/index.js" node_modules/lib')
     found = nested.judge("app")
     assert_passed_unproven(found)
-    assert "node_modules/mid/node_modules/lib holds other code" in found.reason
+    assert "node_modules/mid/node_modules/lib is not the upstream's code" in found.reason
 
 
 @pytest.mark.parametrize("scene", ["cargo"], indirect=True)
@@ -105,7 +105,7 @@ def test_a_go_module_that_moved_to_v2_is_not_taken_for_linked(pair):
 
     found = pair.judge("app")
     assert found.verdict == "untested"
-    assert "go.example/lib, which lib no longer makes. It makes go.example/lib/v2" in found.reason
+    assert "go.example/lib, which lib no longer produces. It now produces go.example/lib/v2" in found.reason
 
     moved = pair.kit.files("app", **pair.specs["app"] | {"needs": {"lib": "2.0.0"}})
     pair.edit("app", {name: text.replace("go.example/lib", "go.example/lib/v2") for name, text in moved.items()})

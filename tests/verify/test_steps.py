@@ -118,7 +118,9 @@ def test_code_that_does_not_start_on_this_node_gets_another_that_it_allows(scene
         (machine.root / f".nvm/versions/node/v{version}/bin/node").chmod(0o755)
     scene.open()
     found = scene.judge("app")
-    assert (found.verdict, "18.1.0 was taken: its CI runs that" in " ".join(found.notes)) == ("pass", True), found
+    assert (found.verdict, "18.1.0 was used: its CI uses that version" in " ".join(found.notes)) == ("pass", True), (
+        found
+    )
 
 
 @pytest.mark.slow

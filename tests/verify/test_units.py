@@ -120,10 +120,10 @@ def test_secret_settings_and_copied_files_come_from_the_workers_own_config(machi
     plain = Plain(machine, org, script, copy=[str(machine.root / "local.ini")], **settings)
     found = plain.judge()
     assert found.verdict == "untested"
-    assert "`env.API_TOKEN` of app holds a secret" in found.reason
+    assert "`env.API_TOKEN` of app contains a secret" in found.reason
 
     worker.machine.configure(repos={"app": {"env": {"API_TOKEN": "own"}}})
-    assert "`copy` of app names files of your machine" in plain.judge().reason
+    assert "`copy` of app names files on your machine" in plain.judge().reason
 
     own = {"env": {"API_TOKEN": "own"}, "copy": [str(worker.machine.root / "local.ini")]}
     worker.machine.configure(repos={"app": own})
@@ -187,10 +187,10 @@ def test_failures_that_a_worker_accepted_are_not_tested_again(machine, org, work
 def test_an_answer_that_does_not_fit_its_unit_is_untested(machine, org, worker):
     plain = Plain(machine, org)
     forgeries = {
-        "is for other code": lambda result: result["trees"].update(app=["0" * 40] * 2),
+        "is not for the code": lambda result: result["trees"].update(app=["0" * 40] * 2),
         "is from poly 0.0.1": lambda result: result.update(version="0.0.1"),
-        "names other repos": lambda result: result["verdict"].update(owners=["../elsewhere"]),
-        "does not have the experiments": lambda result: result.update(experiments=[]),
+        "does not name the repos": lambda result: result["verdict"].update(owners=["../elsewhere"]),
+        "is missing test runs": lambda result: result.update(experiments=[]),
         "cannot be read (verdict.verdict": lambda result: result["verdict"].update(verdict="green"),
         "cannot be read (experiments.0.path": lambda result: result["experiments"][0].update(path="/etc"),
     }

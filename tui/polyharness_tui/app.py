@@ -18,8 +18,8 @@ class PolyApp(BaseApp):
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False  # screens/palette.py shows each command's key, and fits 80x24.
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("question_mark,f1", "help", "Help", show=False, tooltip="In a field with text, use F1"),
-        Binding("ctrl+p", "palette", "Commands", priority=True, show=False, tooltip="All that applies now"),
+        Binding("question_mark,f1", "help", "Help", show=False, tooltip="In a text field, use F1"),
+        Binding("ctrl+p", "palette", "Commands", priority=True, show=False, tooltip="List the commands available now"),
         Binding("ctrl+q", "quit", "Quit", priority=True, tooltip="The agents keep running"),
     ]
 
@@ -76,7 +76,7 @@ class PolyApp(BaseApp):
 
         self._is_quitting = True
         if await self.push_screen_wait(
-            Confirm("Stop and quit?", f"Under way: {', '.join(self.running_jobs)}.", "Quit")
+            Confirm("Stop and quit?", f"Still running: {', '.join(self.running_jobs)}.", "Quit")
         ):
             await asyncio.gather(*(stop() for stop in self.running_jobs.values()))
             self.exit()

@@ -43,7 +43,7 @@ def clipboard_image() -> bytes:
                 content = bytes.fromhex(content.decode().strip().removeprefix("«data PNGf").removesuffix("»"))
             if content.startswith(b"\x89PNG"):
                 return content
-    needs = "" if sys.platform == "darwin" else " Reading the clipboard takes wl-paste or xclip."
+    needs = "" if sys.platform == "darwin" else " Reading the clipboard requires wl-paste or xclip."
     raise PolyError("There is no image to paste.", hint=f"Drop an image's file here, or paste its path.{needs}")
 
 

@@ -28,10 +28,17 @@ commands = typer.Typer()
 def mcp(
     session: Annotated[
         str | None,
-        typer.Option("--session", "-s", metavar="ID", help="By default, the current folder's, or one opened later."),
+        typer.Option(
+            "--session",
+            "-s",
+            metavar="ID",
+            help="The session. Defaults to the current folder's session, or one that the agent opens later.",
+        ),
     ] = None,
     repo: Annotated[str | None, typer.Option("--repo", "-r", help="Serve this repo's agent, not the lead.")] = None,
-    agent: Annotated[str | None, typer.Option(help="The calling agent's name, to sign what it writes.")] = None,
+    agent: Annotated[
+        str | None, typer.Option(help="The name of the calling agent, recorded as the author of what it writes.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Run poly's MCP server on stdin and stdout, for an agent."""
@@ -54,8 +61,8 @@ def mcp(
 
 @commands.command()
 def connect(
-    agent: Annotated[str, typer.Argument(help="claude, codex, gemini or opencode.")],
-    undo: Annotated[bool, typer.Option("--undo", help="Take the tools out again.")] = False,
+    agent: Annotated[str, typer.Argument(help="The agent to connect: claude, codex, gemini or opencode.")],
+    undo: Annotated[bool, typer.Option("--undo", help="Remove poly's MCP server from the agent's settings.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Add poly's MCP server to an agent, so that any conversation with it can start a session."""
@@ -66,8 +73,10 @@ def connect(
 
 @commands.command()
 def native(
-    arguments: Annotated[list[str] | None, typer.Argument(metavar="[-- ARGS]", help="Passed on to the agent.")] = None,
-    agent: Annotated[str | None, typer.Option(help="claude, codex or opencode.")] = None,
+    arguments: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- ARGS]", help="Arguments to pass to the agent.")
+    ] = None,
+    agent: Annotated[str | None, typer.Option(help="The agent to run: claude, codex or opencode.")] = None,
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
@@ -83,7 +92,7 @@ def choose_native(home: Home, agent: str | None, arguments: Sequence[str] = ()) 
 
     names = native_choices(home, agent)
     if not arguments and not terminal.is_interactive():
-        raise UsageError("An agent's own UI needs a terminal.", hint="Away from one, use `poly run`.")
+        raise UsageError("An agent's own UI needs a terminal.", hint="Without a terminal, use `poly run`.")
     return names[terminal.choose("Which agent?", names, flag="--agent") if len(names) > 1 else 0]
 
 
@@ -104,7 +113,7 @@ def launch_native(
 def _show_connection(connection: "Registration") -> None:
     agent, path = connection.agent, connection.path
     if not connection.connected:
-        say(f"Took poly's tools out of {path}." if connection.changed else f"{agent} was not connected.")
+        say(f"Removed poly's tools from {path}." if connection.changed else f"{agent} was not connected.")
         return
     say(f"Added poly's tools to {path}." if connection.changed else f"{path} already has poly's tools.")
     say(f'Start {agent} in a repo and say, for example, "add the ui repo to this session".')
@@ -117,4 +126,4 @@ def _show_run(run: "NativeRun") -> None:
     if run.exit_code:
         say(f"{run.agent} exited with status {run.exit_code}.")
     id = short_id(run.session)
-    say(f"Recorded {plural(run.turns, 'turn')}. See `poly show {id}`, or go on with `poly native -s {id}`.")
+    say(f"Recorded {plural(run.turns, 'turn')}. See `poly show {id}`, or continue with `poly native -s {id}`.")

@@ -36,7 +36,7 @@ def converse(
     with suppress(ImportError):
         import_module("readline")  # It gives `input` line editing and history.
     say((f"Talking to {f'the agent in {repo}' if repo else f'{lead.agent}, the lead'}.", "bold"))
-    say(("@REPO talks to a repo's agent. Ctrl-C cancels your prompt, /stop ends all agents, Ctrl-D leaves.", "dim"))
+    say(("@REPO talks to a repo's agent. Ctrl-C cancels your prompt, /stop stops all agents, Ctrl-D leaves.", "dim"))
     audience = TerminalAudience(local)
     _attempt(audience, lambda: _follow(local, audience, approve, recap=True))
     while (line := _read_line(repo)) is not None:
@@ -76,7 +76,7 @@ def _follow(local: LocalSession, audience: TerminalAudience, approve: Approve | 
         attach(local, audience, approve=approve, recap=recap)
     except KeyboardInterrupt:
         audience.end_line()
-        say(("\nThe work goes on. Enter follows it again.", "yellow"))
+        say(("\nThe agents are still working. Press Enter to watch them again.", "yellow"))
 
 
 def _attempt(audience: TerminalAudience, work: Callable[[], object]) -> None:

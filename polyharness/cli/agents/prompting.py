@@ -28,32 +28,36 @@ from polyharness.supervisor.protocol import LEAD
 commands = typer.Typer()
 
 AgentRepos = Annotated[
-    list[str] | None, typer.Option("--repo", "-r", metavar="REPO", help="This repo's agent. Can be repeated.")
+    list[str] | None, typer.Option("--repo", "-r", metavar="REPO", help="Apply to this repo's agent. Can be repeated.")
 ]
 AgentName = Annotated[str | None, typer.Option("--agent", help="The agent to use from now on, such as claude.")]
-Model = Annotated[str | None, typer.Option(help="The model to use from now on, by the agent's own name for it.")]
+Model = Annotated[str | None, typer.Option(help="The model to use from now on, as the agent names it.")]
 Approval = Annotated[
     Approve | None,
     typer.Option(
-        help="What to allow without asking. `ask` keeps requests waiting. By default, unattended ones are refused."
+        help="What agents may do without asking. With `ask`, requests wait for your answer. By default, a request is "
+        "refused if nobody is there to answer it."
     ),
 ]
 Budget = Annotated[
     str | None,
-    typer.Option(metavar="LIMIT", help="Pause the session at this total: dollars (2.50), 800k-tokens, or none."),
+    typer.Option(
+        metavar="LIMIT",
+        help="Pause the session when it has spent this much: dollars (2.50), tokens (800k-tokens), or none.",
+    ),
 ]
 
 
 @commands.command()
 def run(
-    prompt: Annotated[str, typer.Argument(help="What to do. With -, it is read from stdin.")],
+    prompt: Annotated[str, typer.Argument(help="The prompt, or - to read it from stdin.")],
     repos: AgentRepos = None,
-    each: Annotated[bool, typer.Option("--each", help="The agent of every writable repo.")] = False,
+    each: Annotated[bool, typer.Option("--each", help="Send the prompt to the agent of every writable repo.")] = False,
     agent: AgentName = None,
     model: Model = None,
     approve: Approval = None,
     budget: Budget = None,
-    detach: Annotated[bool, typer.Option("--detach", help="Return at once, and leave the agents working.")] = False,
+    detach: Annotated[bool, typer.Option("--detach", help="Return immediately, and leave the agents working.")] = False,
     trust: TrustTheirs = False,
     session: SessionRef = None,
     as_json: AsJson = False,
@@ -88,7 +92,7 @@ def attach(
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Watch the agents, answer them, and talk to the lead. Away from a terminal, follow the work until it ends."""
+    """Watch the agents, answer them, and talk to the lead. Without a terminal, print their output until they finish."""
     local = meant_session(session)
     name = local.state().repo(repo).name if repo else None
     if terminal.is_interactive() and not as_json:
@@ -107,7 +111,9 @@ def attach(
 
 @commands.command()
 def answer(
-    request: Annotated[str | None, typer.Argument(help="Its id. With none, list what waits.")] = None,
+    request: Annotated[
+        str | None, typer.Argument(help="The request's id. Omit it to list the waiting requests.")
+    ] = None,
     text: Annotated[
         str | None, typer.Argument(help='allow, session, reject or "reject: WHY"; for a question, the answer.')
     ] = None,
@@ -117,9 +123,12 @@ def answer(
     """Answer an agent's permission request or question."""
     local = meant_session(session)
     if request is not None and text is None:
-        raise UsageError("The answer is missing.", hint="Give the id, then allow, session, reject or your own words.")
+        raise UsageError(
+            "The answer is missing.",
+            hint="Give the request's id, followed by allow, session, reject or the answer to its question.",
+        )
     status = agents.agent_status(local) if request is None else agents.answer_request(local, request, text or "")
-    nothing = "Nothing waits for an answer." if request is None else "Answered."
+    nothing = "No request is waiting for an answer." if request is None else "Answered."
     waiting = status.requests
     emit({"requests": waiting}, as_json, lambda _: show_waiting(local, waiting) if waiting else say(nothing))
 
@@ -127,7 +136,7 @@ def answer(
 @commands.command()
 def permissions(
     withdraw: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="Take this grant back, or all. Can be repeated.")
+        list[str] | None, typer.Option(metavar="ID", help="Withdraw the grant with this id, or `all`. Can be repeated.")
     ] = None,
     session: SessionRef = None,
     as_json: AsJson = False,
@@ -138,16 +147,16 @@ def permissions(
         if left.grants:
             table(("id", "allows"), [[grant.id, grant.covers] for grant in left.grants])
         else:
-            say("Nothing is allowed for the session, so agents ask.")
+            say("You have not allowed anything for the whole session, so agents ask each time.")
 
     emit(allowing.withdraw(meant_session(session), withdraw or []), as_json, show)
 
 
 @commands.command()
 def switch(
-    agent: Annotated[str, typer.Argument(help="Such as claude, codex, gemini or opencode.")],
+    agent: Annotated[str, typer.Argument(help="The agent to switch to, such as claude, codex, gemini or opencode.")],
     repos: AgentRepos = None,
-    lead: Annotated[bool, typer.Option("--lead", help="Only the lead.")] = False,
+    lead: Annotated[bool, typer.Option("--lead", help="Switch only the lead agent.")] = False,
     model: Model = None,
     session: SessionRef = None,
     as_json: AsJson = False,

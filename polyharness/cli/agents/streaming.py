@@ -195,4 +195,4 @@ def show_outcome(local: LocalSession, run: PromptResult) -> None:
     """The turns have streamed already. This is what is left to do."""
     show_waiting(local, run.requests)
     if run.is_pending:
-        say(f"The work goes on in the background. `poly attach -s {short_id(local.id)}` follows it.")
+        say(f"The agents keep working in the background. `poly attach -s {short_id(local.id)}` shows their progress.")

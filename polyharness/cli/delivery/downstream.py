@@ -25,46 +25,81 @@ _MOST_LISTED = 20
 def downstream(
     sources: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[SOURCE]...", help="Where to look, as for `poly index`. By default, the team's graph."),
+        typer.Argument(
+            metavar="[SOURCE]...",
+            help="Where to look for consumers, as for `poly index`. Defaults to the team's graph.",
+        ),
     ] = None,
     from_file: Annotated[
-        Path | None, typer.Option("--from", metavar="FILE", help="Read sources from a file, one to a line; - is stdin.")
+        Path | None,
+        typer.Option("--from", metavar="FILE", help="Read sources from a file, one per line, or from stdin with -."),
     ] = None,
     base: Annotated[
-        str | None, typer.Option(metavar="REV", help="By default, what this job's change builds on.")
+        str | None,
+        typer.Option(metavar="REV", help="The commit to compare with. Defaults to the base of this CI job's change."),
     ] = None,
     url: Annotated[
-        str | None, typer.Option("--pr", metavar="URL", help="By default, the pull request of this CI job.")
+        str | None,
+        typer.Option(
+            "--pr", metavar="URL", help="The pull request to test. Defaults to the one that this CI job runs for."
+        ),
     ] = None,
     only: Annotated[
         list[str] | None,
-        typer.Option("--repo", "-r", metavar="REPO", help="Only this consumer, or glob. Can be repeated."),
+        typer.Option(
+            "--repo",
+            "-r",
+            metavar="REPO",
+            help="Test only the consumers that match this name or glob. Can be repeated.",
+        ),
     ] = None,
     exclude: Annotated[
-        list[str] | None, typer.Option(metavar="REPO", help="Leave out this consumer, or glob. Can be repeated.")
+        list[str] | None,
+        typer.Option(metavar="REPO", help="Skip the consumers that match this name or glob. Can be repeated."),
     ] = None,
     all_packages: Annotated[
         bool, typer.Option("--all-packages", help="In a monorepo, also test the users of unchanged packages.")
     ] = False,
-    breaking: Annotated[bool, typer.Option("--breaking", help="Declare that this change is meant to break.")] = False,
+    breaking: Annotated[
+        bool, typer.Option("--breaking", help="Declare that this is an intended breaking change.")
+    ] = False,
     allow_untested: Annotated[
-        bool, typer.Option("--allow-untested", help="Exit 0 although some consumers give no answer.")
+        bool, typer.Option("--allow-untested", help="Exit with 0 even if some consumers could not be tested.")
     ] = False,
-    shard: Annotated[str | None, typer.Option(metavar="I/N", help="Test the I-th of N parts of the consumers.")] = None,
-    save: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the result there, for --combine.")] = None,
-    combine: Annotated[
-        bool, typer.Option("--combine", help="Test nothing. The arguments are saved results, or folders of them.")
-    ] = False,
-    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML there.")] = None,
-    summary: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Add Markdown to that file. By default, to the job's summary.")
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Split the consumers into N shards, and test shard I.")
     ] = None,
-    post: Annotated[bool, typer.Option("--post", help="Keep one comment on the pull request up to date.")] = False,
-    show_private: Annotated[
-        bool, typer.Option("--show-private", help="Name private repos, since only you will read this.")
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the result to this file, for --combine.")
+    ] = None,
+    combine: Annotated[
+        bool,
+        typer.Option(
+            "--combine",
+            help="Combine saved results instead of testing. The arguments are result files, or folders of them.",
+        ),
     ] = False,
-    trust: Annotated[bool, typer.Option("--trust", help="Run a fork's code as this repo's own.")] = False,
-    jobs: Annotated[int | None, typer.Option("--jobs", "-j", min=1, metavar="N", help="Test N at once.")] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a JUnit XML report to this file.")] = None,
+    summary: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Append a Markdown summary to this file. Defaults to the CI job's summary."),
+    ] = None,
+    post: Annotated[
+        bool,
+        typer.Option("--post", help="Post the result as a comment on the pull request, or update the earlier comment."),
+    ] = False,
+    show_private: Annotated[
+        bool,
+        typer.Option(
+            "--show-private", help="Show the names of private repos. Use this only where nobody else reads the output."
+        ),
+    ] = False,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Trust a pull request from a fork as if it came from this repo.")
+    ] = False,
+    jobs: Annotated[
+        int | None, typer.Option("--jobs", "-j", min=1, metavar="N", help="Test this many consumers at once.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the consumers, and test nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -79,11 +114,14 @@ def downstream(
     place = None if shard is None else parse_shard(shard)
     if post and place and place[1] > 1:
         hint = "Give each shard --save FILE, and then run `poly ci downstream --combine FILE... --post` once."
-        raise UsageError("One shard cannot speak for the others.", hint=hint)
+        raise UsageError("--post needs the results of all shards, and this is only one of them.", hint=hint)
     if combine and not sources:
         raise UsageError("--combine needs the files that the shards saved.", hint="Give them, or their folder.")
     if combine and (place or from_file or base or only or exclude or all_packages or breaking or dry_run):
-        raise UsageError("--combine tests nothing.", hint="Give the shards the options that choose what is tested.")
+        raise UsageError(
+            "--combine runs no tests, so it takes no options that select them.",
+            hint="Pass those options to the shards instead.",
+        )
     texts = [*(sources or ()), *(listed_in(from_file) if from_file else ())]
     options = api.DownstreamOptions(
         texts, base, place, only or (), exclude or (), breaking, all_packages, trust, post, jobs

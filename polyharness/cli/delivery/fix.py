@@ -26,7 +26,9 @@ _EXIT_CODES = {"passed": ExitCode.DONE, "failed": ExitCode.FAILED, "pending": Ex
 @commands.command()
 def fix(
     rounds: Annotated[int, typer.Option(min=1, metavar="N", help="Give up after this many rounds.")] = 3,
-    no_forge: Annotated[bool, typer.Option("--no-forge", help="Leave out failed checks and review comments.")] = False,
+    no_forge: Annotated[
+        bool, typer.Option("--no-forge", help="Do not send failed CI checks and review comments to the agents.")
+    ] = False,
     downstream: Downstream = False,
     agent: AgentName = None,
     approve: Approval = None,
@@ -63,9 +65,11 @@ def _show(local: LocalSession, result: operations.Fixing) -> None:
     show_verdicts(result.repos)
     rounds = plural(len(result.rounds), "round")
     endings = {
-        "green": f"Green after {rounds}." if result.rounds else "There is nothing to fix.",
-        "nothing_to_send": "What is left is not known to be the doing of a repo in this session, so no agent gets it.",
-        "out_of_rounds": f"Still failing after {rounds}. `poly fix` goes on from here.",
+        "green": f"Everything passes after {rounds}." if result.rounds else "There is nothing to fix.",
+        "nothing_to_send": (
+            "The remaining failures were not traced to a repo in this session, so they were not sent to an agent."
+        ),
+        "out_of_rounds": f"Still failing after {rounds}. Run `poly fix` again to continue.",
         "checks_still_fail": "A check still fails in CI, and its agent changed nothing. `poly ci --rerun` reruns it.",
         "agent_failed": "An agent did not finish. Fix what it reported, and run `poly fix` again.",
     }

@@ -31,23 +31,32 @@ def land(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the plan, and change nothing.")] = False,
     accept: Annotated[
         list[str] | None,
-        typer.Option(metavar="REPO", help="Land this repo even though it has not passed. That is logged."),
+        typer.Option(
+            metavar="REPO",
+            help="Land this repo even though its checks have not passed. This is recorded in the session's log.",
+        ),
     ] = None,
     allow_cycle: Annotated[
-        bool, typer.Option("--allow-cycle", help="Land repos that depend on each other as one wave.")
+        bool, typer.Option("--allow-cycle", help="Land repos that depend on each other together, in one wave.")
     ] = False,
     released: Annotated[
-        list[str] | None, typer.Option(metavar="REPO=VERSION", help="The release that holds this repo's merge.")
+        list[str] | None,
+        typer.Option(metavar="REPO=VERSION", help="Name the released version that contains this repo's change."),
     ] = None,
     release_again: Annotated[
-        list[str] | None, typer.Option(metavar="REPO", help="Its release command was stopped, and released nothing.")
+        list[str] | None,
+        typer.Option(
+            metavar="REPO", help="Run this repo's release command again, after it was interrupted and released nothing."
+        ),
     ] = None,
     timeout: Annotated[
         int,
-        typer.Option(metavar="SECONDS", min=0, max=10**7, help="How long to wait for a release, a check or a queue."),
+        typer.Option(
+            metavar="SECONDS", min=0, max=10**7, help="How long to wait for a release, a check or a merge queue."
+        ),
     ] = 1800,
     resolve: Annotated[
-        bool, typer.Option("--resolve", help="Give a conflict with the base to that repo's agent.")
+        bool, typer.Option("--resolve", help="Have each repo's agent resolve its merge conflicts with the base branch.")
     ] = False,
     agent: AgentName = None,
     approve: Approval = None,
@@ -55,7 +64,7 @@ def land(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Merge and release in dependency order, moving each consumer to the new releases.
+    """Merge and release in dependency order, updating each consumer to the new releases.
 
     Exits with 0 if everything landed, 1 if something failed, and 8 while it waits.
     """
@@ -70,7 +79,10 @@ def land(
         tried |= conflicting
         if not (
             resolve
-            or (not yes and terminal.agrees(f"Give the conflict in {', '.join(sorted(conflicting))} to its agent?"))
+            or (
+                not yes
+                and terminal.agrees(f"Ask an agent to resolve the conflicts in {', '.join(sorted(conflicting))}?")
+            )
         ):
             break
         left = _resolve(local, result, agent, approve)
@@ -113,7 +125,7 @@ def _plan_and_land(local: LocalSession, options: "LandOptions", *, dry_run: bool
     if plan.state == "ready":
         _show_plan(plan, stderr=True)
         count = plural(sum(one.state == "ready" for one in plan.repos), "repo")
-        terminal.confirm(f"Land {count}? Merges and releases cannot be taken back.", given=yes)
+        terminal.confirm(f"Land {count}? Merges and releases cannot be undone.", given=yes)
     with terminal.progress():
         return operation.land(local, options, agreed=plan)
 
@@ -133,7 +145,7 @@ def _resolve(local: LocalSession, stopped: "Landing", agent: str | None, approve
 def _repo_and_version(text: str) -> tuple[str, str]:
     repo, _, version = text.rpartition("=")
     if not (repo and version):
-        raise UsageError(f"{text!r} is not REPO=VERSION.", hint="Give one as in --released ui=2.0.0.")
+        raise UsageError(f"{text!r} is not REPO=VERSION.", hint="For example: --released ui=2.0.0.")
     return repo, version
 
 
@@ -142,14 +154,14 @@ def _show_plan(plan: "Landing", *, stderr: bool = False) -> None:
     for number, wave in enumerate(plan.waves, start=1):
         say((f"Wave {number}", "bold"), stderr=stderr)
         for one in map(by_name.__getitem__, wave):
-            accepted = "  accepted, green or not" if one.accepted else ""
+            accepted = "  accepted even if checks fail" if one.accepted else ""
             say("  ", (one.repo, "bold"), "  ", (_place(one), "dim"), (accepted, "yellow"), stderr=stderr)
             if one.reason:
-                say((f"    passed over: {one.reason}", "yellow"), stderr=stderr)
+                say((f"    skipped: {one.reason}", "yellow"), stderr=stderr)
                 continue
             if one.rules and (rules := one.rules.describe()):
                 say((f"    ({rules})", "dim"), stderr=stderr)
-            for step in one.steps or ["merged already" if one.merge_sha else "nothing to do"]:
+            for step in one.steps or ["already merged" if one.merge_sha else "nothing to do"]:
                 say(f"    {step}", stderr=stderr)
     for cycle in plan.cycles:
         say((f"{' and '.join(cycle)} depend on each other, and land as one wave.", "yellow"), stderr=stderr)

@@ -114,17 +114,30 @@ def pr(
     message: Annotated[
         str | None, typer.Option("--message", "-m", help="Commit uncommitted work with this message.")
     ] = None,
-    title: Annotated[str | None, typer.Option(help="By default, taken from the intent.")] = None,
-    base: Annotated[str | None, typer.Option(metavar="BRANCH", help="What new pull requests merge into.")] = None,
-    ready: Annotated[bool, typer.Option("--ready", help="Mark them ready for review.")] = False,
+    title: Annotated[
+        str | None, typer.Option(help="The title of the pull requests. Defaults to one based on the session's intent.")
+    ] = None,
+    base: Annotated[
+        str | None, typer.Option(metavar="BRANCH", help="The branch that new pull requests merge into.")
+    ] = None,
+    ready: Annotated[bool, typer.Option("--ready", help="Mark the pull requests as ready for review.")] = False,
     reviewers: Annotated[
         list[str] | None, typer.Option("--reviewer", metavar="NAME", help="Ask a user, or ORG/TEAM, to review.")
     ] = None,
-    adopt: Annotated[list[str] | None, typer.Option(metavar="URL", help="Take over an open pull request.")] = None,
-    new: Annotated[bool, typer.Option("--new", help="Open another where one was closed or merged.")] = False,
+    adopt: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", help="Use this existing pull request instead of opening a new one."),
+    ] = None,
+    new: Annotated[
+        bool, typer.Option("--new", help="Open a new pull request if the earlier one was closed or merged.")
+    ] = False,
     allow_secrets: Annotated[
         list[str] | None,
-        typer.Option("--allow-secret", metavar="PATH", help="What looks like a secret in this path or glob is none."),
+        typer.Option(
+            "--allow-secret",
+            metavar="PATH",
+            help="Push files that match this path or glob even if they seem to contain a secret.",
+        ),
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be sent, and change nothing.")] = False,
     session: SessionRef = None,
@@ -163,12 +176,16 @@ def pr(
 @ci_commands.callback()
 def ci(
     context: typer.Context,
-    watch: Annotated[bool, typer.Option("--watch", "-w", help="Wait until a check fails or all have ended.")] = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", "-w", help="Wait until a check fails or all have finished.")
+    ] = False,
     timeout: Annotated[
         float | None, typer.Option(metavar="SECONDS", min=0, help="With --watch, give up after this long.")
     ] = None,
-    post: Annotated[bool, typer.Option("--post", help="Post each repo's gate as the status poly/gate.")] = False,
-    rerun: Annotated[bool, typer.Option("--rerun", help="First run the failed checks again.")] = False,
+    post: Annotated[
+        bool, typer.Option("--post", help="Post the status check poly/gate, which says whether each repo may merge.")
+    ] = False,
+    rerun: Annotated[bool, typer.Option("--rerun", help="Rerun the failed checks first.")] = False,
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
@@ -179,7 +196,7 @@ def ci(
     if context.invoked_subcommand:
         return
     if timeout is not None and not watch:
-        raise UsageError("--timeout only limits a watch.", hint="Add --watch.")
+        raise UsageError("--timeout works only with --watch.", hint="Add --watch.")
     from polyharness.delivery.ci.api import Watch, read_ci
 
     local = meant_session(session)
@@ -197,9 +214,15 @@ def ci(
 
 @ci_commands.command("test")
 def with_dependencies(
-    command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND]", help="By default, its tests.")] = None,
+    command: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[-- COMMAND]", help="The command to run. Defaults to the repo's tests."),
+    ] = None,
     url: Annotated[
-        str | None, typer.Option("--pr", metavar="URL", help="By default, the pull request of this CI job.")
+        str | None,
+        typer.Option(
+            "--pr", metavar="URL", help="The pull request to test. Defaults to the one that this CI job runs for."
+        ),
     ] = None,
     yes: Yes = False,
     as_json: AsJson = False,
@@ -207,7 +230,10 @@ def with_dependencies(
     """In a CI job: link the unmerged changes that its Depends-On lines name, and run this repo's tests."""
     from polyharness.delivery.ci.depends_on import pull_of_this_job, run_with_dependencies
 
-    terminal.confirm("Run this outside CI, and risk edits to its manifests?", given=yes or bool(os.environ.get("CI")))
+    terminal.confirm(
+        "This is not a CI job, and linking may edit this checkout's manifests. Run it anyway?",
+        given=yes or bool(os.environ.get("CI")),
+    )
     # One argument is a line for the shell, as a command in config.toml is.
     line = (command[0] if len(command) == 1 else shlex.join(command)) if command else None
     with terminal.progress():
@@ -223,7 +249,7 @@ def _show_linked_run(result: "DependsOnRun") -> None:
         for line in log:
             say(line.rstrip())
     for repo, url in result.depends_on.items():
-        say((f"{repo}: ", "bold"), f"{url}", " makes no package that this repo uses" if repo in run.unused else "")
+        say((f"{repo}: ", "bold"), f"{url}", " produces no package that this repo uses" if repo in run.unused else "")
     if run.error:
         raise run.error
     linked = plural(len(result.depends_on) - len(run.unused), "unmerged change")

@@ -36,7 +36,7 @@ from polyharness.session.events.rollout import RolloutSet
 from polyharness.session.local import LocalSession, short_id
 
 _EXIT_CODES = {"done": ExitCode.DONE, "failed": ExitCode.FAILED, "pending": ExitCode.PENDING}
-_WHICH, _LIMITS, _GOING_ON = "Which repos", "Limits, which last", "Going on"
+_WHICH, _LIMITS, _GOING_ON = "Which repos", "Limits (saved with the rollout)", "Continuing a rollout"
 
 commands = typer.Typer()
 
@@ -48,52 +48,104 @@ def _option(name: str, metavar: str | None, help: str, panel: str | None = None,
 @commands.command()
 def rollout(
     package: Annotated[
-        str | None, typer.Argument(metavar="[PKG@VERSION]", help="The release to bring to every repo that is behind.")
+        str | None,
+        typer.Argument(metavar="[PKG@VERSION]", help="Update every repo that uses an older version of this package."),
     ] = None,
     script: Annotated[str | None, _option("--script", "CMD", "Run this shell command in each repo.")] = None,
-    prompt: Annotated[str | None, _option("--prompt", "TEXT", "Ask each repo's agent for this.")] = None,
-    ecosystem: Annotated[str | None, _option("--ecosystem", "E", "Where several have a package of that name.")] = None,
+    prompt: Annotated[str | None, _option("--prompt", "TEXT", "Send this prompt to each repo's agent.")] = None,
+    ecosystem: Annotated[
+        str | None, _option("--ecosystem", "E", "The package's ecosystem, if several have a package with that name.")
+    ] = None,
     raise_floor: Annotated[
-        bool, _option("--raise-floor", None, "Make every range start at the release, also a library's.")
+        bool, _option("--raise-floor", None, "Raise the lower bound of every range to this version, even in libraries.")
     ] = False,
     name: Annotated[str | None, _option("--name", None, "The session's name.")] = None,
-    intent: Annotated[str | None, _option("--intent", "TEXT", "What the commits and pull requests say.")] = None,
+    intent: Annotated[
+        str | None, _option("--intent", "TEXT", "The description for the commits and pull requests.")
+    ] = None,
     dry_run: Annotated[bool, _option("--dry-run", None, "List the repos, and change nothing.")] = False,
     repos: Repos = None,
-    consumes: Annotated[str | None, _option("--consumes", "PKG", "Repos whose manifests ask for it.", _WHICH)] = None,
-    downstream_of: Annotated[str | None, _option("--downstream-of", "REPO", "Repos that depend on it.", _WHICH)] = None,
-    listed: Annotated[
-        str | None, _option("--from", "FILE", "A repo on each line, or `poly repos --json`. - is stdin.", _WHICH)
+    consumes: Annotated[
+        str | None, _option("--consumes", "PKG", "Select the repos whose manifests declare this package.", _WHICH)
     ] = None,
-    everywhere: Annotated[bool, _option("--all", None, "Every indexed repo.", _WHICH)] = False,
-    first: Annotated[list[str] | None, _option("--canary", "REPO", "Start with it. Can be repeated.", _WHICH)] = None,
-    canaries: Annotated[int | None, _option("--canaries", "N", "How many repos go first.", _LIMITS, 0)] = None,
-    max_agents: Annotated[int | None, _option("--max-agents", "N", "Agents at once.", _LIMITS, 1)] = None,
-    max_open: Annotated[int | None, _option("--max-open", "N", "Open pull requests at once.", _LIMITS, 1)] = None,
-    max_disk: Annotated[str | None, _option("--max-disk", "SIZE", "For the checkouts, as in 5GB.", _LIMITS)] = None,
+    downstream_of: Annotated[
+        str | None, _option("--downstream-of", "REPO", "Select the repos that depend on this repo.", _WHICH)
+    ] = None,
+    listed: Annotated[
+        str | None,
+        _option(
+            "--from",
+            "FILE",
+            "Read the repos from a file (one per line, or the output of `poly repos --json`), or from stdin with -.",
+            _WHICH,
+        ),
+    ] = None,
+    everywhere: Annotated[bool, _option("--all", None, "Select every indexed repo.", _WHICH)] = False,
+    first: Annotated[
+        list[str] | None,
+        _option(
+            "--canary",
+            "REPO",
+            "Use this repo as a canary: one that is changed first, for your approval. Can be repeated.",
+            _WHICH,
+        ),
+    ] = None,
+    canaries: Annotated[
+        int | None, _option("--canaries", "N", "How many repos to change first, for your approval.", _LIMITS, 0)
+    ] = None,
+    max_agents: Annotated[
+        int | None, _option("--max-agents", "N", "How many agents may run at once.", _LIMITS, 1)
+    ] = None,
+    max_open: Annotated[
+        int | None, _option("--max-open", "N", "How many pull requests may be open at once.", _LIMITS, 1)
+    ] = None,
+    max_disk: Annotated[
+        str | None, _option("--max-disk", "SIZE", "How much disk space the checkouts may use, such as 5GB.", _LIMITS)
+    ] = None,
     budget: Budget = None,
     test: Annotated[bool | None, _option("--test/--no-test", None, "Test each repo here, or leave it to CI.")] = None,
-    draft: Annotated[bool | None, _option("--draft/--ready", None, "Open drafts, the default, or not.")] = None,
+    draft: Annotated[
+        bool | None,
+        _option("--draft/--ready", None, "Open pull requests as drafts (the default), or as ready for review."),
+    ] = None,
     on: Annotated[
         str | None, _option("--on", "URL", "Change and test the repos on the workers of this Dask scheduler.")
     ] = None,
     agent: AgentName = None,
     model: Model = None,
     approve: Approval = None,
-    status: Annotated[bool, _option("--status", None, "Show the table, and do nothing.", _GOING_ON)] = False,
+    status: Annotated[
+        bool, _option("--status", None, "Show the state of each repo, and change nothing.", _GOING_ON)
+    ] = False,
     approved: Annotated[
         bool, _option("--approve-canaries", None, "Push the canaries, and start the other repos.", _GOING_ON)
     ] = False,
     retry: Annotated[list[str] | None, _option("--retry", "REPO", "Try this failed repo again.", _GOING_ON)] = None,
     retry_failed: Annotated[bool, _option("--retry-failed", None, "Retry every failed repo.", _GOING_ON)] = False,
     accept_fix: Annotated[
-        list[str] | None, _option("--accept-fix", "REPO", "Let this repo's held fix be pushed.", _GOING_ON)
+        list[str] | None,
+        _option(
+            "--accept-fix",
+            "REPO",
+            "Accept this repo's fix, which was held for your review, so that it can be pushed.",
+            _GOING_ON,
+        ),
     ] = None,
-    accept_fixes: Annotated[bool, _option("--accept-fixes", None, "Accept every held fix.", _GOING_ON)] = False,
-    watch: Annotated[
-        bool, _option("--watch", None, "Keep running until it is done, and look after its pull requests.", _GOING_ON)
+    accept_fixes: Annotated[
+        bool, _option("--accept-fixes", None, "Accept every fix that was held for your review.", _GOING_ON)
     ] = False,
-    merge: Annotated[bool, _option("--merge", None, "With --watch, land whatever is green.", _GOING_ON)] = False,
+    watch: Annotated[
+        bool,
+        _option(
+            "--watch",
+            None,
+            "Keep running until the rollout is done, updating and repairing its pull requests.",
+            _GOING_ON,
+        ),
+    ] = False,
+    merge: Annotated[
+        bool, _option("--merge", None, "With --watch, merge each pull request whose checks pass.", _GOING_ON)
+    ] = False,
     timeout: Annotated[
         float | None, _option("--timeout", "SECONDS", "With --watch, stop after this long.", _GOING_ON, 0)
     ] = None,
@@ -103,9 +155,10 @@ def rollout(
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Bring a release, a script or a prompt to many repos, canaries first. With none of them, continue a rollout.
+    """Apply a version update, a script or a prompt to many repos, trying a few first. With -s, continue a rollout.
 
-    Exit 0 once every repo that needs it has a pull request, or with --watch has merged it; 1 if one failed; else 8.
+    Exits with 0 once every repo that needs the change has a pull request (with --watch, a merged one), 1 if a repo
+    failed, and 8 while work is pending.
     """
     home = Home.from_environment()
     if canaries is None and first:
@@ -116,18 +169,22 @@ def rollout(
     decides = retry or retry_failed or accept_fix or accept_fixes
     watching = _watching(watch, merge, timeout)
     if status and (settings.settings or approved or decides or watch or script or budget or agent or model or on):
-        raise UsageError("--status changes nothing, so it goes only with -s and --json.", hint="Leave it out.")
+        raise UsageError(
+            "--status can be combined only with -s and --json.", hint="Remove --status or the other options."
+        )
     _check_first(home, budget, agent, on)
     selected = _selection(home, repos, consumes, downstream_of, listed, everywhere)
     request = starting.RolloutRequest(package, script, prompt, selected, first or (), ecosystem, raise_floor)
     if session is None and (package, script, prompt) != (None, None, None):
         if status or decides:
-            message = "--status, --retry and --accept-fix are for a rollout that has begun."
-            raise UsageError(message, hint="Name only that, with -s.")
+            message = "--status, --retry and --accept-fix work only on a rollout that has already started."
+            raise UsageError(message, hint="Name that rollout with -s, and leave out the package, script or prompt.")
         local = _start(home, request, name, intent, dry_run, as_json)
     elif request != starting.RolloutRequest(script=script) or name or intent or dry_run:
-        hint = "Give PKG@VERSION, --script or --prompt to start a rollout, and -s ID to go on with one."
-        raise UsageError("A change and its repos are given when a rollout starts, without -s.", hint=hint)
+        hint = "Give PKG@VERSION, --script or --prompt to start a rollout, or -s ID to continue one."
+        raise UsageError(
+            "The change and its repos can be chosen only when a rollout starts, so not with -s.", hint=hint
+        )
     else:
         local = _find(session, only_looks=status)
     if status:
@@ -161,15 +218,17 @@ def _check_first(home: Home, budget: str | None, agent: str | None, on: str | No
 
 def _watching(watch: bool, merge: bool, timeout: float | None) -> WatchOptions | None:
     if not watch and (merge or timeout is not None):
-        raise UsageError("--merge and --timeout go with --watch.", hint="Add it, or merge once with `poly land`.")
+        raise UsageError(
+            "--merge and --timeout work only with --watch.", hint="Add --watch, or merge once with `poly land`."
+        )
     return WatchOptions(merge, timeout) if watch else None
 
 
 def _find(session: str | None, *, only_looks: bool) -> LocalSession:
     try:
-        return meant_session(session, to=None if only_looks else "Go on with")
+        return meant_session(session, to=None if only_looks else "Continue")
     except UsageError as error:
-        hint = "Start one with `poly rollout PKG@VERSION`, or go on with one with `-s ID`."
+        hint = "Start one with `poly rollout PKG@VERSION`, or continue one with `-s ID`."
         raise UsageError("There is nothing to roll out.", hint=hint) from error
 
 
@@ -211,7 +270,7 @@ def _may_go_on(table: RolloutTable, yes: bool) -> bool:
     if yes or not terminal.is_interactive():
         return yes
     show_rollout(table, next_step=False)
-    return terminal.agrees(f"Push these, and go on to {plural(table.counts.get('queued', 0), 'more repo')}?")
+    return terminal.agrees(f"Push these, and continue with {plural(table.counts.get('queued', 0), 'more repo')}?")
 
 
 def _finish(table: RolloutTable, as_json: bool) -> None:
@@ -227,7 +286,7 @@ def _bytes(text: str | None) -> int | None:
     except (ValidationError, OverflowError):
         size = ByteSize(0)
     if size <= 0:
-        raise UsageError(f"{text!r} is not a size.", hint="Give one as in --max-disk 5GB.")
+        raise UsageError(f"{text!r} is not a size.", hint="For example: --max-disk 5GB.")
     return int(size)
 
 
@@ -251,4 +310,6 @@ def _listed(file: str) -> list[str]:
     try:
         return [str(repo["name"]) for repo in json.loads(text)["repos"]]
     except (ValueError, LookupError, TypeError):
-        raise UsageError(f"{file} lists no repos.", hint="Give a name on each line, or `poly repos --json`.") from None
+        raise UsageError(
+            f"{file} lists no repos.", hint="Give one name per line, or the output of `poly repos --json`."
+        ) from None

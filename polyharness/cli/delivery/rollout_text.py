@@ -20,7 +20,7 @@ _SESSION_COMMAND = re.compile(r"`poly (?:rollout|add|attach|ci|diff|fix|land|pr|
 def show_plan(plan: "Plan") -> None:
     for repo in plan.repos:
         say(repo)
-    rest = f" {plural(len(plan.left_out), 'repo needs', 'repos need')} nothing." if plan.left_out else ""
+    rest = f" {plural(len(plan.left_out), 'repo needs', 'repos need')} no change." if plan.left_out else ""
     if plan.repos:
         say((f"{plural(len(plan.repos), 'repo')} to change, in this order.", "bold"), rest)
     else:
@@ -74,7 +74,7 @@ def _show_failures(rollout: RolloutTable, id: str) -> None:
     in_order = (row for state in ("held", "failed", "closed", "open") for row in rollout.repos if row.state == state)
     failed = [(row, row.error) for row in in_order if row.error]
     for row, error in failed[:_ERRORS_IN_FULL]:
-        message = "\n".join(["Its fix waits for a person.", *row.concerns]) if row.concerns else error.message
+        message = "\n".join(["Its fix is held for your review.", *row.concerns]) if row.concerns else error.message
         say((f"\n{row.repo}: ", "bold"), message.replace("\n", "\n  "))
         if error.hint:
             say((f"  {in_session(error.hint, id)}", "cyan"))

@@ -29,20 +29,27 @@ _COLOURS = ("cyan", "magenta", "green", "yellow", "blue")
 @commands.command()
 def up(
     services: Annotated[
-        list[str] | None, typer.Argument(metavar="[SERVICE...]", help="Only these, and what they need.")
+        list[str] | None,
+        typer.Argument(metavar="[SERVICE...]", help="Start only these services, and the services that they need."),
     ] = None,
     detach: Annotated[
-        bool, typer.Option("--detach", "-d", help="Print the addresses, and leave them running.")
+        bool,
+        typer.Option("--detach", "-d", help="Print the services' addresses, and leave them running in the background."),
     ] = False,
-    stop: Annotated[bool, typer.Option("--stop", help="End those that are running.")] = False,
-    propose: Annotated[bool, typer.Option("--propose", help="Propose config for them, and start nothing.")] = False,
+    stop: Annotated[bool, typer.Option("--stop", help="Stop the running services.")] = False,
+    propose: Annotated[
+        bool, typer.Option("--propose", help="Detect services and propose config for them, without starting any.")
+    ] = False,
     session: SessionRef = None,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Run the session's services together with their logs, on ports that no other session has."""
+    """Run the session's services and show their logs. Each session gets its own ports."""
     if detach + stop + propose > 1 or (services and (stop or propose)):
-        raise UsageError("--stop and --propose each stand alone.", hint="Leave the rest out.")
+        raise UsageError(
+            "--stop and --propose cannot be combined with each other, with --detach or with service names.",
+            hint="Remove the other arguments.",
+        )
     if stop:
         stopped = stop_services(meant_session(session))
         emit({"stopped": stopped}, as_json, lambda _: say("Stopped." if stopped else "No service is running."))
@@ -76,7 +83,7 @@ def _propose(local: LocalSession, *, yes: bool, may_only_show: bool) -> "Service
     with terminal.progress():
         proposal = propose_services(local)
     if not (proposal.services or proposal.needs):
-        message = "poly finds no service to add in this session's compose files, Procfiles and scripts."
+        message = "poly found no service to add in this session's compose files, Procfiles and scripts."
         raise PolyError(message, hint="Add `[services.NAME]` to config.toml, as docs/reference/services.md shows.")
     say(proposal.text, "\n", stderr=True)
     if may_only_show and not (yes or terminal.is_interactive()):
@@ -99,7 +106,12 @@ def _show(running: Running) -> None:
     for one in (one for one in running.services if one.exposed):
         say((f"Other machines can reach {one.name}. To prevent that, have its `start` listen on $HOST.", "yellow"))
     where = running.services[0].log.parent
-    say((f"The logs are in {where}. End them with {'`poly up --stop`' if running.detached else 'Ctrl-C'}.", "dim"))
+    say(
+        (
+            f"The logs are in {where}. Stop the services with {'`poly up --stop`' if running.detached else 'Ctrl-C'}.",
+            "dim",
+        )
+    )
 
 
 @contextmanager

@@ -26,7 +26,7 @@ def show_verification(result: Verification) -> None:
     if isinstance(result, VerificationWithServices):
         _show_deployment(result)
     if any(repo.verdict in CAUSED_BY_THE_SESSION for repo in result.repos):
-        say("\n`poly fix` sends each failure to the agent of the repo that owns it.")
+        say("\n`poly fix` sends each failure to the agent of the repo that has to fix it.")
 
 
 def show_verdicts(repos: list[RepoVerdict]) -> None:
@@ -49,7 +49,7 @@ def _show_deployment(result: VerificationWithServices) -> None:
     if result.deploy_order:
         say(("\nOrder of deployment: ", "bold"), ", then ".join(" and ".join(wave) for wave in result.deploy_order))
     elif result.state == "passed" or deploy_order((), pairs) is None:
-        say(("\nNo order of deployment is safe, ", "bold yellow"), "so `poly land` will stop for you.")
+        say(("\nNo order of deployment is safe, ", "bold yellow"), "so `poly land` will stop and let you decide.")
     else:
         say(("\nThe order of deployment so far", "bold"))
     for pair in pairs:
@@ -67,7 +67,7 @@ def show_dry_run(plan: DryRun) -> None:
         ]
         for repo in plan.repos
     )
-    table(["repo", "changed", "would link", "runs if green", "test command"], rows)
+    table(["repo", "changed", "would link", "test runs if all pass", "test command"], rows)
     for repo in (repo for repo in plan.repos if repo.choices):
         say((f"\n{repo.repo}", "bold"))
         for one in repo.choices:
@@ -108,7 +108,7 @@ def _show_some(mark: Piece, lines: list[str]) -> None:
 def _show_details(repo: RepoVerdict) -> None:
     _show_summary(repo)
     if repo.breaks_base is None:
-        say("  Whether the upstreams break its base is not known.")
+        say("  poly could not tell whether the upstreams' changes would break this repo without its own change.")
     rows = ([one.name, describe(one.states), _result(one), str(one.path or "")] for one in repo.experiments)
     table([], rows, indent="  ")
     if telling := next((one for one in repo.experiments if not one.passed), None):
@@ -157,7 +157,7 @@ def _verdict(repo: RepoVerdict) -> Piece:
 def _result(experiment: Experiment) -> Piece:
     cached = " (cached)" if experiment.cached else ""
     if experiment.passed is None:
-        return "shows nothing", "yellow"
+        return "no result", "yellow"
     if experiment.passed:
         return f"passed{cached}", "green"
     tests = [plural(len(experiment.failures), "failure")] if experiment.failures else []

@@ -25,20 +25,27 @@ On = Annotated[
 @commands.command()
 def verify(
     arguments: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- TEST_ARGS]", help="Added to each test command.")
+        list[str] | None, typer.Argument(metavar="[-- TEST_ARGS]", help="Arguments to add to each test command.")
     ] = None,
-    repos: Annotated[list[str] | None, typer.Option("--repo", "-r", metavar="REPO", help="Only this repo.")] = None,
+    repos: Annotated[
+        list[str] | None, typer.Option("--repo", "-r", metavar="REPO", help="Test only this repo.")
+    ] = None,
     downstream: Downstream = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be linked and run.")] = False,
-    keep: Annotated[bool, typer.Option("--keep", help="Leave each experiment's checkouts as they ran.")] = False,
-    no_cache: Annotated[bool, typer.Option("--no-cache", help="Install and test everything afresh.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what would be linked and run, and run nothing.")
+    ] = False,
+    keep: Annotated[bool, typer.Option("--keep", help="Keep the temporary checkouts that the tests ran in.")] = False,
+    no_cache: Annotated[bool, typer.Option("--no-cache", help="Install and test everything from scratch.")] = False,
     accept_known: Annotated[
         bool,
         typer.Option("--accept-known", help="For this session, accept failures that also occur without its changes."),
     ] = False,
     at: Annotated[
         list[str] | None,
-        typer.Option(metavar="REPO=STATE", help="Run one experiment, with this repo at base, head or released."),
+        typer.Option(
+            metavar="REPO=STATE",
+            help="Run the tests once, with this repo at `base` (before the session), `head` (now) or `released`.",
+        ),
     ] = None,
     jobs: Jobs = None,
     on: On = None,
@@ -47,11 +54,14 @@ def verify(
 ) -> None:
     """Test every repo against the session's changes, and find out which repo has to fix each failure."""
     if at and dry_run:
-        raise UsageError("--at runs an experiment, and --dry-run runs none.", hint="Leave one of them out.")
+        raise UsageError("--at and --dry-run cannot be used together.", hint="Leave one of them out.")
     if accept_known and (at or dry_run):
-        raise UsageError("--accept-known needs verdicts.", hint="Leave out --at and --dry-run.")
+        raise UsageError(
+            "--accept-known cannot be used with --at or --dry-run.",
+            hint="Run `poly verify --accept-known` without them.",
+        )
     if at and on is not None:
-        raise UsageError("--at runs its experiment on this machine.", hint="Leave out --on.")
+        raise UsageError("--at runs only on this machine.", hint="Leave out --on.")
     local = meant_session(session) if dry_run else session_to_run_in(session)
     options = operations.VerifyOptions(
         repos or (), downstream, keep, not no_cache, arguments or (), jobs, accept_known, on=on

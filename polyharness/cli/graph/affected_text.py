@@ -24,7 +24,7 @@ _HEADINGS = {
 def show_affected(answer: Affected) -> None:
     title = " ".join(filter(None, (answer.package, answer.version)))
     if answer.kind is None:
-        has = "is seen to produce or use" if answer.possible else "produces or uses"
+        has = "is known to produce or use" if answer.possible else "produces or uses"
         say(f"No indexed repo {has} {answer.package}.")
         if answer.suggestions:
             say(f"Did you mean {' or '.join(answer.suggestions)}?")
@@ -33,10 +33,10 @@ def show_affected(answer: Affected) -> None:
         say((title, "bold"), source)
         _show_users(answer)
     possible = ([user.repo, place(user.file, user.line), user.ecosystem] for user in answer.possible)
-    _section("May use it, going by a file that is not read", possible, style="bold yellow")
+    _section("May use it (named in a file that poly cannot parse)", possible, style="bold yellow")
     if answer.problems:
         say()
-        show_problems(" may hide a part of this answer", answer.problems)
+        show_problems(" may make this answer incomplete", answer.problems)
     if answer.indexed_at:
         say()
         say((f"Indexed {age(time.time() - datetime.fromisoformat(answer.indexed_at).timestamp())}.", "dim"))
@@ -59,7 +59,7 @@ def show_problems(consequence: str, problems: Sequence[Problem]) -> None:
             ".",
         )
     if notes:
-        say((f"{plural(len(notes), 'note')} about versions that are not known for sure. --json lists them.", "dim"))
+        say((f"{plural(len(notes), 'note')} about versions that are uncertain. --json lists them.", "dim"))
 
 
 def place(file: str | None, line: int | None) -> str:
@@ -68,7 +68,7 @@ def place(file: str | None, line: int | None) -> str:
 
 def _show_users(answer: Affected) -> None:
     if not answer.direct and not answer.indirect:
-        say(f"No indexed repo {'is seen to use' if answer.possible else 'uses'} it.")
+        say(f"No indexed repo {'is known to use' if answer.possible else 'uses'} it.")
     is_mixed = len({(user.ecosystem, user.package) for user in answer.direct}) > 1
     groups = [(_group(user, answer.version or ""), user) for user in answer.direct]
     for wanted, (heading, style) in _HEADINGS.items():
@@ -87,13 +87,18 @@ def _show_users(answer: Affected) -> None:
         ),
     )
     _section(
-        "Reached through them",
+        "Depends on it through other repos",
         ([user.repo, f"via {' → '.join(user.via)}", _owners(user.owners)] for user in answer.transitive),
     )
     _section("Waves", ([(str(number), "dim"), ", ".join(wave)] for number, wave in enumerate(answer.waves, 1)))
     _section("Cycles", ([f"{', '.join(cycle)} depend on each other"] for cycle in answer.cycles), style="bold yellow")
     if answer.cycles:
-        say(("  A dev, API or runtime edge in a cycle sets no order. `poly why A B` shows the edges.", "dim"))
+        say(
+            (
+                "  A dev, API or runtime edge in a cycle does not affect the order. `poly why A B` shows the edges.",
+                "dim",
+            )
+        )
 
 
 def _group(user: Direct, asked: str) -> str | None:

@@ -37,20 +37,24 @@ _MERMAID_ARROWS = 500
 @commands.command()
 def graph(
     repos: Annotated[
-        list[str] | None, typer.Argument(metavar="REPO", help="Only these, their upstreams and downstreams.")
+        list[str] | None,
+        typer.Argument(metavar="REPO", help="Show only these repos, with their upstreams and downstreams."),
     ] = None,
     form: Annotated[
         Format | None,
-        typer.Option("--format", "-f", metavar="FORMAT", help="tree (default), json, dot, mermaid, html."),
+        typer.Option(
+            "--format", "-f", metavar="FORMAT", help="The output format: tree (default), json, dot, mermaid or html."
+        ),
     ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here. The suffix implies the format.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write to this file. Its extension sets the format."),
     ] = None,
     kinds: Annotated[
         list[EdgeKind] | None,
-        typer.Option("--kind", metavar="KIND", help="Only package, api, queue, runtime or manual edges."),
+        typer.Option("--kind", metavar="KIND", help="Show only package, api, queue, runtime or manual edges."),
     ] = None,
-    projects: Annotated[bool, typer.Option("--projects", help="Draw a monorepo's services one by one.")] = False,
+    projects: Annotated[bool, typer.Option("--projects", help="Draw each service of a monorepo separately.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show how the repos depend on each other: as a tree, JSON, DOT, Mermaid or an interactive page."""
@@ -70,9 +74,9 @@ def _choose_format(form: Format | None, output: Path | None, as_json: bool) -> F
     if output:
         if chosen := form or _SUFFIXES.get(output.suffix.lower()):
             return chosen
-        raise UsageError(f"The name {output.name} implies no format.", hint="Say which with --format.")
+        raise UsageError(f"poly cannot tell the format from the name {output.name}.", hint="Choose one with --format.")
     if as_json and form not in (None, "json"):
-        raise UsageError(f"--json and --format {form} both want stdout.", hint="Drop one, or add --output FILE.")
+        raise UsageError(f"--json and --format {form} both write to stdout.", hint="Drop one, or add --output FILE.")
     return form or ("json" if as_json else "tree")
 
 
@@ -139,4 +143,4 @@ def _show_summary(view: GraphView, diagram: Diagram) -> None:
         say(f"--projects shows the {plural(hidden, 'edge')} between services of one repo.")
     if selection.problems:
         count = plural(len(selection.problems), "problem")
-        say((f"{count} may hide edges. `poly graph --json` lists each one.", "yellow"))
+        say((f"{count} may have caused edges to be missed. `poly graph --json` lists each one.", "yellow"))

@@ -27,17 +27,18 @@ _SOURCE_HELP = "A repo, a folder of repos, a git URL, github:ORG, gitlab:GROUP o
 def index(
     sources: Annotated[list[str] | None, typer.Argument(metavar="[SOURCE]...", help=_SOURCE_HELP)] = None,
     from_file: Annotated[
-        Path | None, typer.Option("--from", metavar="FILE", help="Read sources from a file, one to a line; - is stdin.")
+        Path | None,
+        typer.Option("--from", metavar="FILE", help="Read sources from a file, one per line, or from stdin with -."),
     ] = None,
     team: Annotated[bool, typer.Option("--team", help="Add the sources of the team's accepted config.")] = False,
     archived: Annotated[bool | None, typer.Option(help="Include an organisation's archived repos.")] = None,
     forks: Annotated[bool | None, typer.Option(help="Include an organisation's forks.")] = None,
     upstreams: Annotated[bool | None, typer.Option(help="Also index the source repos of direct dependencies.")] = None,
-    remove: Annotated[bool, typer.Option("--remove", help="Take these sources out of the graph.")] = False,
+    remove: Annotated[bool, typer.Option("--remove", help="Remove these sources from the graph.")] = False,
     list_sources: Annotated[bool, typer.Option("--list", help="Show the sources, and index nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Read repos into the dependency graph. With no source, refresh those that it has."""
+    """Read repos into the dependency graph. With no source, refresh the existing sources."""
     from polyharness.indexing import api as operations
 
     home, texts = Home.from_environment(), [*(sources or ()), *(listed_in(from_file) if from_file else ())]
@@ -63,7 +64,7 @@ def index(
 def listed_in(path: Path) -> list[str]:
     texts = read_source_list(sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes(), path.parent)
     if not texts:
-        raise UsageError(f"{path} lists no sources.", hint="Give one source to a line.")
+        raise UsageError(f"{path} lists no sources.", hint="Give one source per line.")
     return texts
 
 

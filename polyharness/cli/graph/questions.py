@@ -24,13 +24,17 @@ def affected(
         typer.Argument(metavar="PKG[@VERSION]", help="A package with a version or a range, a purl, a repo, or an API."),
     ] = None,
     session: SessionRef = None,
-    ecosystem: Annotated[str | None, typer.Option(help="Look only in this one: npm, pypi, go, cargo, maven...")] = None,
-    direct: Annotated[bool, typer.Option("--direct", help="Only the repos that ask for it themselves.")] = False,
+    ecosystem: Annotated[
+        str | None, typer.Option(help="Look only in this ecosystem: npm, pypi, go, cargo, maven...")
+    ] = None,
+    direct: Annotated[
+        bool, typer.Option("--direct", help="Show only the repos that declare it as a direct dependency.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show which repos use a package, whose ranges allow a version, and who depends on those repos.
 
-    For a session, show the lines, in any indexed repo, that use what it removes or breaks.
+    With -s, show the lines in any indexed repo that use something that the session removes or breaks.
     """
     if query is None and not (ecosystem or direct):
         from polyharness.cli.graph.session_affected import affected_by_session
@@ -39,7 +43,7 @@ def affected(
         return
     if query is None or session is not None:
         hint = "Run `poly affected PKG`, with any of those options, or `poly affected -s SESSION`."
-        raise UsageError("A session is asked about by itself, with no package, --ecosystem or --direct.", hint=hint)
+        raise UsageError("-s cannot be combined with a package, --ecosystem or --direct.", hint=hint)
     answer(query, as_json=as_json, ecosystem=ecosystem, direct=direct)
 
 
@@ -57,7 +61,7 @@ def why(
 
 def _show_why(found: questions.Why) -> None:
     if not found.chains:
-        say(f"Nothing in the graph ties {' and '.join(found.repos)}.")
+        say(f"The graph has no dependency between {' and '.join(found.repos)}.")
     for chain in found.chains:
         through = f" through {', '.join(chain.repos[1:-1])}" if len(chain.repos) > 2 else ""
         say((f"{chain.repos[0]} depends on {chain.repos[-1]}{through}", "bold"))

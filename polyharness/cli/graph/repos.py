@@ -21,16 +21,25 @@ commands = typer.Typer()
 @commands.command(cls=PlainTextCommand)
 def repos(
     words: Annotated[
-        list[str] | None, typer.Argument(metavar="QUERY", help="What the work is for. Ranks the repos for it.")
+        list[str] | None,
+        typer.Argument(metavar="QUERY", help="A description of the work. Repos are ranked by how well they match it."),
     ] = None,
-    upstream_of: Annotated[str | None, typer.Option(metavar="REPO", help="Only repos that it depends on.")] = None,
-    downstream_of: Annotated[str | None, typer.Option(metavar="REPO", help="Only repos that depend on it.")] = None,
+    upstream_of: Annotated[
+        str | None, typer.Option(metavar="REPO", help="List only the repos that this repo depends on.")
+    ] = None,
+    downstream_of: Annotated[
+        str | None, typer.Option(metavar="REPO", help="List only the repos that depend on this repo.")
+    ] = None,
     produces: Annotated[
-        str | None, typer.Option(metavar="PKG", help="Only repos that make this package or API.")
+        str | None, typer.Option(metavar="PKG", help="List only the repos that produce this package or API.")
     ] = None,
-    consumes: Annotated[str | None, typer.Option(metavar="PKG[@VERSION]", help="Only repos that use it.")] = None,
+    consumes: Annotated[
+        str | None, typer.Option(metavar="PKG[@VERSION]", help="List only the repos that use this package or API.")
+    ] = None,
     direct: Annotated[bool, typer.Option("--direct", help="Follow only direct dependencies.")] = False,
-    limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="With a query, the most repos to show.")] = 10,
+    limit: Annotated[
+        int, typer.Option("--limit", "-n", min=1, help="With a query, the maximum number of repos to show.")
+    ] = 10,
     as_json: AsJson = False,
 ) -> None:
     """List the indexed repos, or rank them for a piece of work."""
@@ -66,7 +75,7 @@ def show_ranked(ranked: Sequence["RankedRepo"]) -> None:
         first, *others = repo.reasons
         rows.append([(repo.name if repo.indexed else f"{repo.name} (not indexed)", "bold"), f"{repo.score:.2f}", first])
         rows += (["", "", reason] for reason in others)
-    table(("repo", "score", "why"), rows, empty="No repo stands out for that. `poly repos` lists them all.")
+    table(("repo", "score", "why"), rows, empty="No repo clearly matches that query. `poly repos` lists them all.")
 
 
 def _show(found: list[IndexedRepo]) -> None:
@@ -75,4 +84,6 @@ def _show(found: list[IndexedRepo]) -> None:
         [repo.name, str(len(repo.upstreams)), str(len(repo.downstreams)), shorten(", ".join(repo.produces), 60)]
         for repo in found
     )
-    table(("repo", "uses", "used by", "produces"), rows, empty="No indexed repo fits. `poly index SOURCE` adds repos.")
+    table(
+        ("repo", "uses", "used by", "produces"), rows, empty="No indexed repo matches. `poly index SOURCE` adds repos."
+    )

@@ -43,15 +43,15 @@ def _show_change(change: ContractChange, unserved: list[Unserved]) -> None:
         say("  ", (not_served(call), "yellow" if call.doubt else "red"))
         _show_some([_row(call)])
     if unused := [loss for loss in change.losses if not loss.uses]:
-        say("  Lost, with no use found:")
+        say("  Removed or broken, but no use was found:")
         _show_some([[str(loss), (place(loss.file, loss.line), "dim")] for loss in unused])
     if concerned := [call for call in change.calls if call.concern and not call.is_doubtful]:
-        say("  ", ("Calls that only a test can clear:", "yellow"))
+        say("  ", ("Calls that may be affected, and need a test:", "yellow"))
         _show_some([[one.repo, place(one.file, one.line), f"{one.name}: {one.concern}"] for one in concerned])
     if change.unknown:
         say("  ", ("Not compared:", "yellow"))
         _show_some([[place(one.path, one.line), one.reason] for one in change.unknown])
-    nothing_lost = " No loss was found in that." if change.compared and not change.losses else ""
+    nothing_lost = " Nothing there was removed or broken." if change.compared and not change.losses else ""
     say("  ", what_was_compared(change), nothing_lost)
 
 

@@ -21,9 +21,16 @@ commands.add_typer(files, name="file")
 
 @files.command()
 def add(
-    path: Annotated[Path, typer.Argument(help="Up to 50 MB.")],
-    name: Annotated[str | None, typer.Option(help="By default, the file's own. It replaces one of that name.")] = None,
-    allow_secrets: Annotated[bool, typer.Option("--allow-secrets", help="Even if it seems to hold one.")] = False,
+    path: Annotated[Path, typer.Argument(help="The file to attach, up to 50 MB.")],
+    name: Annotated[
+        str | None,
+        typer.Option(
+            help="The attachment's name. Defaults to the file's name. An attachment with the same name is replaced."
+        ),
+    ] = None,
+    allow_secrets: Annotated[
+        bool, typer.Option("--allow-secrets", help="Attach the file even if it seems to contain a secret.")
+    ] = False,
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
@@ -44,12 +51,13 @@ def list_files(session: SessionRef = None, as_json: AsJson = False) -> None:
 def get(
     name: str,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Where to write it. By default, under its name, here.")
+        Path | None,
+        typer.Option("--output", "-o", help="Where to save the file. Defaults to its name, in the current folder."),
     ] = None,
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Copy an attached file out. `-o -` prints it."""
+    """Save a copy of an attached file. `-o -` prints it."""
     content = read_attachment(meant_session(session), name)
     if output == Path("-"):
         text = content.decode(errors="replace")
@@ -63,5 +71,7 @@ def get(
         with target.open("wb" if target == output else "xb") as file:
             file.write(content)
     except FileExistsError as error:
-        raise PolyError(f"{target} exists already.", hint="Name a path with -o, which may replace a file.") from error
+        raise PolyError(
+            f"{target} already exists.", hint="Choose a path with -o, which overwrites an existing file."
+        ) from error
     emit({"name": name, "path": target.resolve()}, as_json, lambda _: say(f"Wrote {target}."))

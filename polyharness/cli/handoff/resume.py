@@ -39,14 +39,17 @@ def show_resumed(resumed: Resumed) -> None:
     shortfalls = {
         "Not restored": [[one.repo, f"{one.error.message} {one.error.hint or ''}"] for one in resumed.skipped],
         "Withheld by its author": [[f"{one.repo}/{one.path}", one.reason] for one in resumed.withheld],
-        "Not as it was": [[f"{one.repo}/{one.path}", one.reason] for one in resumed.differences],
+        "Not restored exactly": [[f"{one.repo}/{one.path}", one.reason] for one in resumed.differences],
         "Diverged": [[one.repo, f"{one.author} has another version, {one.checkpoint}"] for one in resumed.diverged],
     }
     for heading, rows in shortfalls.items():
         section(heading, rows, style="bold yellow")
     if resumed.diverged:
         command = f"poly resume {short_id(resumed.id)}"
-        say(f"Both are kept. Look with `{command} --at CHECKPOINT`; choose with `{command} --take mine` or `theirs`.")
+        say(
+            f"Both versions are kept. Inspect one with `{command} --at CHECKPOINT`, and choose with `{command} "
+            "--take mine` or `--take theirs`."
+        )
 
 
 def show_checkpoints(listed: list[CheckpointView]) -> None:
@@ -68,21 +71,28 @@ def show_checkpoints(listed: list[CheckpointView]) -> None:
 @commands.command()
 def resume(
     source: Annotated[
-        str | None, typer.Argument(metavar="[ID|LINK|FILE]", help="With none, choose from a list.", show_default=False)
+        str | None,
+        typer.Argument(
+            metavar="[ID|LINK|FILE]",
+            help="The session's id, link or file. Omit it to choose from a list.",
+            show_default=False,
+        ),
     ] = None,
-    agent: Annotated[str | None, typer.Option(help="The agent to go on with, whichever the author used.")] = None,
+    agent: Annotated[
+        str | None, typer.Option(help="The agent to continue with. It need not be the one that the author used.")
+    ] = None,
     trust: TrustTheirs = False,
-    no_launch: Annotated[bool, typer.Option("--no-launch", help="Start no agent.")] = False,
+    no_launch: Annotated[bool, typer.Option("--no-launch", help="Do not start an agent.")] = False,
     no_setup: NoSetup = False,
     take: Annotated[
         str | None, typer.Option(metavar="mine|theirs|CHECKPOINT", help="Which version to use where code has diverged.")
     ] = None,
     at: Annotated[
-        str | None, typer.Option(metavar="CHECKPOINT", help="Open that checkpoint as a new session, beside this one.")
+        str | None, typer.Option(metavar="CHECKPOINT", help="Open this checkpoint as a separate, new session.")
     ] = None,
     checkpoints: Annotated[bool, typer.Option("--checkpoints", help="Only list the session's checkpoints.")] = False,
     removed: Annotated[
-        bool, typer.Option("--removed", help="Also bring back removed repos whose checkouts were kept.")
+        bool, typer.Option("--removed", help="Also restore removed repos whose checkouts were kept.")
     ] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Install the adapter of --agent without asking.")] = False,
     as_json: AsJson = False,
@@ -179,8 +189,8 @@ def _settle(home: Home, resumed: Resumed) -> Resumed:
 def _require_consent(local: LocalSession, *, given: bool) -> None:
     if not obtain_trust(local, lambda question: given or consents(question)):
         raise (PolyError if terminal.is_interactive() else UsageError)(
-            f"The session is restored in {local.workspace}, but nothing was run: it holds someone else's code.",
-            hint="Pass --trust to run it, or --no-setup --no-launch to only look.",
+            f"The session is restored in {local.workspace}, but nothing was run: it contains someone else's code.",
+            hint="Pass --trust to run it, or --no-setup --no-launch to only read it.",
         )
 
 
@@ -188,5 +198,7 @@ def _talk(local: LocalSession, resumed: Resumed) -> None:
     from polyharness.cli.agents.conversation import converse
 
     if can_open_app() and (resumed.skipped or resumed.withheld or resumed.differences):
-        terminal.ask("Not everything is as it was; see above. Press Enter to open the session.")  # The app hides it.
+        terminal.ask(
+            "Some things were not restored exactly; see above. Press Enter to open the session."
+        )  # The app hides it.
     open_app(local) if can_open_app() else converse(local)

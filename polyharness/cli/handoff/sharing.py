@@ -34,20 +34,22 @@ def share(
     ] = None,
     include: Annotated[
         list[str] | None,
-        typer.Option(metavar="REPO[/PATH]", help="Share this even though it would be withheld. Globs work."),
+        typer.Option(
+            metavar="REPO[/PATH]", help="Share this repo or path even though poly would withhold it. Globs are allowed."
+        ),
     ] = None,
     session: SessionRef = None,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Publish the session, and print a link for coworkers. Files that hold new secrets are left out."""
+    """Publish the session, and print a link for coworkers. Files that contain new secrets are left out."""
     local = meant_session(session, to="Share")
     with terminal.progress():
         ask = asking(yes=yes, lasting=True)
         shared = share_session(local, store=store, file=file, include=include or [], ask=ask)
 
     def show(_: object) -> None:
-        say(f"Shared {shared.name}. " + ("Send the file. Its reader runs:" if file else "A coworker runs:"))
+        say(f"Shared {shared.name}. " + ("Send the file. The recipient runs:" if file else "A coworker runs:"))
         say((f"  poly resume {_as_word(file.name if file else shared.link or '')}", "bold"))
         if not (file or shared.agreed):
             say((f"Readers: {shared.readers}.", "dim"))
@@ -99,7 +101,7 @@ def _show_synced(synced: "Synced") -> None:
         if store.error:
             show_error(store.error)
         else:
-            unread = f", and {store.unreadable} that this poly cannot read" if store.unreadable else ""
+            unread = f", and {store.unreadable} that this version of poly cannot read" if store.unreadable else ""
             say((store.url, "bold"), f": {plural(store.sessions, 'session')}{unread}")
             if store.graph:
                 show_graph(store.graph, "  and ")

@@ -27,8 +27,10 @@ def init(
     store: Annotated[
         str | None, typer.Option(metavar="URL", help="A private git repo, a folder, or s3://bucket/prefix.")
     ] = None,
-    name: Annotated[str | None, typer.Option(help="Add it as a further store, to tie some repos to.")] = None,
-    public: Annotated[bool, typer.Option("--public", help="Anyone is meant to be able to read this store.")] = False,
+    name: Annotated[
+        str | None, typer.Option(help="Add it as an extra store with this name, so that config can assign repos to it.")
+    ] = None,
+    public: Annotated[bool, typer.Option("--public", help="Allow a store that anyone can read.")] = False,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
@@ -50,7 +52,12 @@ def init(
 def forget(
     source: Annotated[str | None, typer.Argument(metavar="[ID|LINK]", show_default=False)] = None,
     session: SessionRef = None,
-    force: Annotated[bool, typer.Option("--force", help="Also erase closed work that exists nowhere else.")] = False,
+    force: Annotated[
+        bool,
+        typer.Option(
+            "--force", help="Also erase a closed session's work on this machine, even if this is its only copy."
+        ),
+    ] = False,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
@@ -58,12 +65,12 @@ def forget(
     home = Home.from_environment()
     doomed = forgetting.plan_forgetting(home, named_session(source, session) or meant_session(None, to="Erase").id)
     places = " and ".join(store.url for store in doomed.stores) or "this machine"
-    question = f"Erase {doomed.name} ({short_id(doomed.id)}) from {places}, for good?"
+    question = f"Erase {doomed.name} ({short_id(doomed.id)}) from {places} permanently?"
     if doomed.only_copies:
-        fate = "That goes too." if force else "That stays here, unless you pass --force."
+        fate = "That will be erased too." if force else "That is kept unless you pass --force."
         question = f"This machine has the only copy of {'; '.join(doomed.only_copies)}. {fate} {question}"
     elif doomed.stores:
-        question = f"Any work that is only in the store goes with it. {question}"
+        question = f"Any work that is only in the store will be erased too. {question}"
     terminal.confirm(question, given=yes)
     with terminal.progress():
         forgotten = forgetting.forget(home, doomed, force=force)
@@ -71,7 +78,7 @@ def forget(
     def show(_: object) -> None:
         was_shared = forgotten.stores or not (forgotten.workspace or forgotten.kept)
         if forgotten.only_hidden:
-            say(f"Hid {forgotten.name} for good, but it is not erased from {listed(forgotten.only_hidden)}.")
+            say(f"Hid {forgotten.name} permanently, but it was not erased from {listed(forgotten.only_hidden)}.")
         elif was_shared:
             say(f"Erased {forgotten.name} from {places}.")
         else:
@@ -103,26 +110,31 @@ def list_stores(as_json: AsJson = False) -> None:
 
 @stores.command()
 def revoke(
-    repos: Annotated[list[str], typer.Argument(metavar="REPO...", help="Names, addresses or globs.")],
-    store: Annotated[str | None, typer.Option(metavar="NAME|URL", help="Only this store. By default, all.")] = None,
+    repos: Annotated[list[str], typer.Argument(metavar="REPO...", help="Repo names, URLs or globs.")],
+    store: Annotated[
+        str | None, typer.Option(metavar="NAME|URL", help="Stop sharing only to this store. Defaults to all stores.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Stop publishing work on these repos until you share them again. `poly forget` erases what is there."""
+    """Stop publishing work on these repos until you share them again. `poly forget` erases what was published."""
     revoked = operations.revoke_repos(Home.from_environment(), repos, store)
 
     def show(_: object) -> None:
         if stopped := [repo for repo in revoked.repos if repo not in revoked.still_agreed]:
             say(f"Work on {listed(stopped)} now stays on this machine until you run `poly share`.")
         if revoked.still_agreed:
-            say(f"Config still agrees to {listed(revoked.still_agreed)}. To stop that, set `share_to = []` there.")
+            say(
+                f"Your config still allows sharing {listed(revoked.still_agreed)}. To stop that, set `share_to = []` "
+                "for those repos."
+            )
 
     emit(revoked, as_json, show)
 
 
 @stores.command()
 def copy(
-    source: Annotated[str, typer.Argument(help="A store's name or URL.")],
-    target: Annotated[str, typer.Argument(help="Its readers will see all that the source holds.")],
+    source: Annotated[str, typer.Argument(help="The store to copy from, by name or URL.")],
+    target: Annotated[str, typer.Argument(help="The store to copy to. Its readers will see everything in the source.")],
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
@@ -160,8 +172,8 @@ def _show_terms(setup: operations.StoreSetup) -> None:
     rows = {
         "Store": setup.url,
         "Shared": f"intents, prompts, notes, plans, attached files, {traces}, unpushed commits and uncommitted files",
-        "When": f'{when}. Tie repos to it with `store = "{setup.name}"`' if setup.name else when,
+        "When": f'{when}. Assign repos to it with `store = "{setup.name}"`' if setup.name else when,
         "Readers": setup.readers and f"{setup.readers}. They see that code even if they cannot read its repo",
-        "Secrets": "redacted from text, and files that hold one are withheld. This is best effort",
+        "Secrets": "redacted from text, and files that contain one are withheld. This is best effort",
     }
     table((), [[(label, "dim"), text] for label, text in rows.items() if text])

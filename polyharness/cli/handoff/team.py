@@ -25,26 +25,34 @@ commands.add_typer(team, name="team")
 
 
 _CONFIG_NEWS = {
-    "offered": "Your team shares a config. None of it counts until you run `poly team accept`.",
-    "changed": "The team's config has changed. What you accepted stays in force until you run `poly team accept`.",
-    "withdrawn": "The store has no team config now. What you accepted stays in force until you run `poly team drop`.",
+    "offered": "Your team shares a config. It has no effect until you run `poly team accept`.",
+    "changed": "The team's config has changed. The version that you accepted applies until you run `poly team accept`.",
+    "withdrawn": (
+        "The store no longer has a team config. The version that you accepted applies until you run `poly team drop`."
+    ),
 }
 
 
 @team.command()
 def publish(
     config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The team's config. Its sources are indexed, and it is shared.")
+        Path | None,
+        typer.Option(metavar="FILE", help="The team's config file. poly indexes its sources and publishes the file."),
     ] = None,
-    store: Annotated[str | None, typer.Option(metavar="NAME", help="Another of your stores than the default.")] = None,
-    no_index: Annotated[bool, typer.Option("--no-index", help="Publish the index as it is now.")] = False,
+    store: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Publish to this store instead of the default one.")
+    ] = None,
+    no_index: Annotated[
+        bool, typer.Option("--no-index", help="Publish the current index without refreshing it.")
+    ] = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Replace all that is published, even with a far smaller graph.")
+        bool,
+        typer.Option("--force", help="Replace everything that was published, even if the new graph is much smaller."),
     ] = False,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Index, then publish the graph and the search vectors for `poly sync`. Meant for a scheduled CI job."""
+    """Index, then publish the graph and the search index for `poly sync`. Meant for a scheduled CI job."""
     from polyharness.team.publish import publish
 
     with terminal.progress():
@@ -57,7 +65,7 @@ def publish(
 
 @team.command()
 def accept(yes: Yes = False, as_json: AsJson = False) -> None:
-    """Read the team's config, or what has changed in it, and agree to its commands."""
+    """Review the team's config, or what has changed in it, and allow the commands that it runs."""
     from polyharness.team import config
 
     home = Home.from_environment()
@@ -68,10 +76,16 @@ def accept(yes: Yes = False, as_json: AsJson = False) -> None:
         for line in offer.changes:
             say((f"  {line}", "green" if line.startswith("+") else "red"), stderr=True)
         terminal.confirm(
-            "Run these commands as you, install these sources' repos, and share work as it says?", given=yes
+            "Let this config run these commands as you, install repos from these sources, and share your work as "
+            "shown?",
+            given=yes,
         )
     config.accept(home, offer)
-    done = "Accepted. Your own config.toml still wins." if offer.changes else "Nothing in the team's config is new."
+    done = (
+        "Accepted. Your own config.toml still takes precedence."
+        if offer.changes
+        else "Nothing in the team's config is new."
+    )
     if any(line[2:].startswith("libraries.") for line in offer.changes):
         done += " `poly sync` fetches its libraries."
     emit({"store": offer.shared.store, "changes": offer.changes}, as_json, lambda _: say(done))
@@ -83,13 +97,13 @@ def drop(as_json: AsJson = False) -> None:
     from polyharness.team import config
 
     dropped = config.drop(Home.from_environment())
-    done = "The team's config no longer counts here." if dropped else "You had accepted no team config."
+    done = "The team's config no longer applies on this machine." if dropped else "You had accepted no team config."
     emit({"dropped": dropped}, as_json, lambda _: say(done))
 
 
 @team.command()
 def show(as_json: AsJson = False) -> None:
-    """Show the team's graphs on this machine, their age, and the team's settings in force."""
+    """Show the team's graphs on this machine, their age, and the team's settings that apply."""
     from polyharness.team.following import view_team
 
     emit(view_team(Home.from_environment()), as_json, _show_team)
@@ -109,12 +123,12 @@ def show_config_news(state: str | None) -> None:
 def _show_publication(result: "Publication") -> None:
     parts = {
         f"a graph of {plural(result.repos, 'repo')}": result.indexed_at,
-        plural(result.sessions, "session") + ("" if result.vectors else " without vectors"): True,
+        plural(result.sessions, "session") + ("" if result.vectors else " without a search index"): True,
         "the team's config": result.config,
     }
     say(("Published", "bold"), f" to {result.store}: {', '.join(text for text, is_so in parts.items() if is_so)}.")
     if result.withheld:
-        say(f"Withheld {plural(result.withheld, 'repo')} that config ties to another store.")
+        say(f"Withheld {plural(result.withheld, 'repo')} that config assigns to another store.")
     for failure in result.failed:
         say((f"{failure.repo}: ", "red"), failure.reason, stderr=True)
     if result.failed and result.failed[0].hint:
@@ -125,8 +139,8 @@ def _show_team(view: "Team") -> None:
     for graph in view.graphs:
         show_graph(graph, f"{graph.store}: ")
     if not view.graphs:
-        say("No published graph is here. `poly sync` fetches one, once `poly team publish` has run.")
+        say("This machine has no published graph. `poly sync` fetches one, once `poly team publish` has run.")
     if view.config_from:
         say((f"Accepted from {view.config_from}:", "bold"), *(f"\n  {line}" for line in view.settings))
     else:
-        say("No team config is in force. `poly team accept` shows the store's.")
+        say("No team config has been accepted. `poly team accept` shows the one in the store.")

@@ -33,9 +33,9 @@ def _show(result: Blame) -> None:
     for work in (*result.sessions, *result.imports):
         _show_work(work)
     for id in result.unknown_sessions:
-        say(f"It names the session {id}, which is in none of your stores.")
+        say(f"It names the session {id}, which is not in any of your stores.")
     if not (result.sessions or result.unknown_sessions):
-        say("No known session made this. `poly sync` fetches the team's latest sessions.")
+        say("No known session made this change. `poly sync` fetches the team's latest sessions.")
 
 
 def _show_work(work: EarlierWork) -> None:

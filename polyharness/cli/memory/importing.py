@@ -34,40 +34,61 @@ def _afterwards(flag: str, metavar: str, help: str) -> object:
 def import_command(
     agents: Annotated[
         list[str] | None,
-        typer.Argument(metavar="AGENT", help=f"Whose history to read: {', '.join(READERS)}. By default, all."),
+        typer.Argument(
+            metavar="AGENT", help=f"The agent whose history to import: {', '.join(READERS)}. Defaults to all of them."
+        ),
     ] = None,
     records: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="JSON Lines of id, repo, title, description and paths.")
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE", help="Import a JSON Lines file whose records have id, repo, title, description and paths."
+        ),
     ] = None,
-    markdown: Annotated[list[Path] | None, typer.Option(metavar="FOLDER", help="A folder of Markdown.")] = None,
-    commits: Annotated[bool, typer.Option("--commits", help="The commit history of indexed repos.")] = False,
-    pulls: Annotated[bool, typer.Option("--pull-requests", help="Their merged pull requests.")] = False,
+    markdown: Annotated[
+        list[Path] | None, typer.Option(metavar="FOLDER", help="Import a folder of Markdown files.")
+    ] = None,
+    commits: Annotated[bool, typer.Option("--commits", help="Import the commit history of indexed repos.")] = False,
+    pulls: Annotated[
+        bool, typer.Option("--pull-requests", help="Import the merged pull requests of indexed repos.")
+    ] = False,
     repos: Annotated[
         list[str] | None,
-        typer.Option("--repo", "-r", metavar="REPO", help="Only this repo. With --continue, one to work in."),
+        typer.Option(
+            "--repo", "-r", metavar="REPO", help="Import only from this repo. With --continue, a repo to work in."
+        ),
     ] = None,
-    limit: Annotated[int, typer.Option(metavar="N", min=1, max=10**9, help="The most from each repo.")] = DEFAULT_LIMIT,
-    show_list: Annotated[bool, typer.Option("--list", help="List the sources.", rich_help_panel=_AFTERWARDS)] = False,
+    limit: Annotated[
+        int, typer.Option(metavar="N", min=1, max=10**9, help="The maximum number of items to import from each repo.")
+    ] = DEFAULT_LIMIT,
+    show_list: Annotated[
+        bool, typer.Option("--list", help="List what has been imported.", rich_help_panel=_AFTERWARDS)
+    ] = False,
     remove: Annotated[str | None, _afterwards("--remove", "SOURCE", "Delete an import from this machine.")] = None,
-    share: Annotated[str | None, _afterwards("--share", "SOURCE", "Let the store's readers search it.")] = None,
-    unshare: Annotated[str | None, _afterwards("--unshare", "SOURCE", "Take it out of the store.")] = None,
-    store: Annotated[str | None, _afterwards("--store", "NAME", "Which store. By default, the default one.")] = None,
-    resume: Annotated[str | None, _afterwards("--continue", "ID", "Open a session that goes on from it.")] = None,
+    share: Annotated[
+        str | None,
+        _afterwards("--share", "SOURCE", "Share an import, so that everyone who can read the store can search it."),
+    ] = None,
+    unshare: Annotated[str | None, _afterwards("--unshare", "SOURCE", "Remove a shared import from the store.")] = None,
+    store: Annotated[str | None, _afterwards("--store", "NAME", "The store to use, if not the default one.")] = None,
+    resume: Annotated[
+        str | None, _afterwards("--continue", "ID", "Open a session that continues this imported conversation.")
+    ] = None,
     agent: Annotated[str | None, _afterwards("--agent", "NAME", "The agent to continue with.")] = None,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Make earlier work searchable. Secrets are taken out, and it is private until you share it."""
+    """Make earlier work searchable. Secrets are removed, and an import is private until you share it."""
     home = Home.from_environment()
     has_source = bool(records or markdown or commits or pulls)
     actions = (has_source or bool(agents), show_list, *(one is not None for one in (remove, share, unshare, resume)))
     if sum(actions) > 1:
-        raise UsageError("That asks for several things at once.", hint="Run `poly import` once for each.")
+        raise UsageError("Those options ask for more than one action.", hint="Run `poly import` once for each.")
     if (repos and not (commits or pulls or resume)) or (agent and not resume) or (store and not (share or unshare)):
         hint = (
-            "--repo goes with --commits, --pull-requests or --continue; --agent with --continue; --store with --share."
+            "Use --repo with --commits, --pull-requests or --continue; --agent with --continue; and --store with "
+            "--share."
         )
-        raise UsageError("One of those options does nothing on its own.", hint=hint)
+        raise UsageError("One of those options has no effect here.", hint=hint)
     if show_list:
         sources = imported.list_imports(home)
         emit({"sources": sources}, as_json, lambda _: _show_sources(sources))
@@ -77,7 +98,9 @@ def import_command(
         _share(home, share, store, yes, as_json)
     elif unshare is not None:
         imported.unshare_import(home, unshare, location := chosen_store(load_config(home), store))
-        emit({"source": unshare, "store": location.url}, as_json, lambda _: say(f"{unshare} has left the store."))
+        emit(
+            {"source": unshare, "store": location.url}, as_json, lambda _: say(f"{unshare} was removed from the store.")
+        )
     elif resume is not None:
         _continue(home, resume, repos or [], agent, as_json)
     else:
@@ -108,7 +131,11 @@ def _share(home: Home, source: str, store: str | None, yes: bool, as_json: bool)
     terminal.confirm(f"Share {documents} of {source} with all who can read {location.url}?", given=yes)
     with terminal.progress():
         shared = imported.share_import(home, source, location, asking(yes=yes))
-    withheld = f" {shared.withheld:,} stayed here, as their repos are tied to another store." if shared.withheld else ""
+    withheld = (
+        f" {shared.withheld:,} were not shared, because their repos are assigned to another store."
+        if shared.withheld
+        else ""
+    )
     emit(shared, as_json, lambda _: say(f"Shared {plural(shared.documents, 'document')} of {source}.{withheld}"))
 
 

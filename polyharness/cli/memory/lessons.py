@@ -29,17 +29,17 @@ commands.add_typer(lesson, name="lesson")
 
 LessonId = Annotated[str, typer.Argument(metavar="ID", help="A lesson's id, or its first characters.")]
 Finding = Annotated[str, typer.Argument(metavar="TEXT", help="What was found, in a sentence or two.")]
-When = Annotated[str | None, typer.Option(help="When it applies.")]
+When = Annotated[str | None, typer.Option(help="When the lesson applies.")]
 Error = Annotated[
-    str | None, typer.Option(help="The error that calls for it. It is offered when a test or CI prints that.")
+    str | None, typer.Option(help="An error message. Agents are given the lesson when a test or CI prints it.")
 ]
-Evidence = Annotated[str | None, typer.Option(help="What shows it: a test, a link.")]
-Package = Annotated[str | None, typer.Option(metavar="NAME[@VERSION]", help="The package that it was learnt on.")]
+Evidence = Annotated[str | None, typer.Option(help="Evidence for the lesson, such as a test or a link.")]
+Package = Annotated[str | None, typer.Option(metavar="NAME[@VERSION]", help="The package that the lesson is about.")]
 
 
 @lesson.callback(invoke_without_command=True)
 def lesson_command(context: typer.Context, as_json: AsJson = False) -> None:
-    """Keep small findings that help in unrelated work. On its own, list them."""
+    """Save small findings that help in other work. With no subcommand, list them."""
     if context.invoked_subcommand is None:
         list_command(as_json=as_json)
     else:
@@ -52,12 +52,12 @@ def add(
     when: When = None,
     error: Error = None,
     evidence: Evidence = None,
-    repos: Annotated[list[str] | None, typer.Option("--repo", "-r", help="It holds only in this repo.")] = None,
+    repos: Annotated[list[str] | None, typer.Option("--repo", "-r", help="Apply the lesson only to this repo.")] = None,
     package: Package = None,
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add a lesson. With a store set, it is shared at once."""
+    """Add a lesson. If a store is set, the lesson is shared immediately."""
     with _lesson_author(session) as who:
         added = lessons.add_lesson(
             who, text, when=when, error=error, evidence=evidence, repos=repos or (), package=package
@@ -67,8 +67,10 @@ def add(
 
 @lesson.command("list", cls=PlainTextCommand)
 def list_command(
-    words: Annotated[list[str] | None, typer.Argument(metavar="QUERY", help="Only those about this.")] = None,
-    retired: Annotated[bool, typer.Option("--all", help="Retired lessons too.")] = False,
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="QUERY", help="List only the lessons that match this text.")
+    ] = None,
+    retired: Annotated[bool, typer.Option("--all", help="Include retired lessons.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """List lessons."""
@@ -90,7 +92,7 @@ def show(id: LessonId, as_json: AsJson = False) -> None:
 
 @lesson.command("confirm")
 def confirm(id: LessonId, evidence: Evidence = None, session: SessionRef = None, as_json: AsJson = False) -> None:
-    """Say that a lesson held."""
+    """Confirm that a lesson was correct."""
     with _lesson_author(session) as who:
         confirmed = lessons.confirm_lesson(who, id, evidence)
     _emit_one(confirmed, as_json)
@@ -118,11 +120,11 @@ def correct(
 @lesson.command("retire")
 def retire(
     id: LessonId,
-    reason: Annotated[str | None, typer.Option(help="Why it no longer holds.")] = None,
+    reason: Annotated[str | None, typer.Option(help="Why the lesson no longer applies.")] = None,
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Stop a lesson from reaching anyone."""
+    """Stop giving a lesson to anyone's agents."""
     with _lesson_author(session) as who:
         retired = lessons.retire_lesson(who, id, reason)
     _emit_one(retired, as_json)
@@ -130,7 +132,7 @@ def retire(
 
 @lesson.command("forget")
 def forget(id: LessonId, yes: Yes = False, as_json: AsJson = False) -> None:
-    """Erase a lesson and its history for everyone, as when it holds a secret."""
+    """Erase a lesson and its history for everyone, for example if it contains a secret."""
     with _lesson_author() as who:
         found = lessons.find_lesson(who, id)
     terminal.confirm(f"Erase the lesson {short_id(found.id)} for everyone? This cannot be undone.", given=yes)
@@ -142,7 +144,7 @@ def forget(id: LessonId, yes: Yes = False, as_json: AsJson = False) -> None:
 @lesson.command("share")
 def share(
     id: LessonId,
-    store: Annotated[str | None, typer.Option(help="A store's name. By default, the default store.")] = None,
+    store: Annotated[str | None, typer.Option(help="The name of the store to use, if not the default one.")] = None,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
@@ -163,14 +165,18 @@ def given(session: SessionRef = None, as_json: AsJson = False) -> None:
 def off(as_json: AsJson = False) -> None:
     """Stop giving lessons to your agents."""
     lessons.switch_lessons(Home.from_environment(), on=False)
-    emit({"enabled": False}, as_json, lambda _: say("No lesson reaches your agents now. `poly lesson on` undoes this."))
+    emit(
+        {"enabled": False},
+        as_json,
+        lambda _: say("Your agents will not be given lessons. `poly lesson on` undoes this."),
+    )
 
 
 @lesson.command("on")
 def on(as_json: AsJson = False) -> None:
     """Give lessons to your agents again."""
     lessons.switch_lessons(Home.from_environment(), on=True)
-    emit({"enabled": True}, as_json, lambda _: say("Relevant lessons reach your agents."))
+    emit({"enabled": True}, as_json, lambda _: say("Your agents will be given relevant lessons."))
 
 
 @contextmanager
@@ -186,7 +192,7 @@ def _emit_one(one: Lesson, as_json: bool, misled: Sequence[GivenTo] | None = Non
     more = {} if misled is None else {"given_wrong": misled}
     emit(vars(view) | more, as_json, lambda _: _show_one(view, misled or ()))
     if one.place and one.history[-1].id != one.place.version and not as_json:
-        say(f"`poly lesson publish {short_id(one.id)}` proposes what you have said of it to its library.")
+        say(f"`poly lesson publish {short_id(one.id)}` proposes your update to its library.")
 
 
 def _show_one(view: LessonView, misled: Sequence[GivenTo]) -> None:
@@ -230,7 +236,11 @@ def _mention_waiting(home: Home) -> None:
 
     if waiting := sum(one.waiting for one in list_libraries(home) if not one.is_pinned_by_config):
         say(
-            (f"{plural(waiting, 'lesson waits', 'lessons wait')} in your libraries: `poly lesson accept`.", "yellow"),
+            (
+                f"{plural(waiting, 'lesson is', 'lessons are')} waiting for review in your libraries: `poly lesson "
+                "accept`.",
+                "yellow",
+            ),
             stderr=True,
         )
 

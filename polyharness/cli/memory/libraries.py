@@ -30,10 +30,19 @@ _STYLES = {"+": "green", "-": "red"}
 def publish(
     id: Annotated[str, typer.Argument(metavar="ID", help="A lesson's id, or its first characters.")],
     to: Annotated[
-        str | None, typer.Option(metavar="URL", help="The library. By default the lesson's own, or your only one.")
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help="The library to publish to. Defaults to the lesson's own library, or the only one that you follow.",
+        ),
     ] = None,
-    keep: Annotated[list[str] | None, typer.Option(metavar="NAME", help="This name is public, so leave it in.")] = None,
-    hide: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Take this name out too.")] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Keep this name in the published text, because it is public."),
+    ] = None,
+    hide: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Also remove this name from the published text.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be sent.")] = False,
     yes: Yes = False,
     as_json: AsJson = False,
@@ -61,7 +70,7 @@ def publish(
 def subscribe(
     url: Annotated[str, typer.Argument(metavar="URL", help="A library's git URL or path.")], as_json: AsJson = False
 ) -> None:
-    """Follow a library. No lesson of it reaches an agent until you accept it."""
+    """Follow a library. Agents get its lessons only after you accept them."""
     from polyharness.libraries import following
 
     with terminal.progress():
@@ -73,12 +82,14 @@ def subscribe(
 def accept(
     ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Only these lessons.")] = None,
     library: Annotated[str | None, typer.Option("--from", metavar="NAME|URL", help="Only from this library.")] = None,
-    decline: Annotated[bool, typer.Option("--decline", help="Decline them, until they are reworded.")] = False,
+    decline: Annotated[
+        bool, typer.Option("--decline", help="Decline the lessons. They are offered again only if they are reworded.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what is waiting.")] = False,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Review what is new or reworded in your libraries, and let it reach agents: all at once, or one by one."""
+    """Review the new and reworded lessons in your libraries, and accept them all at once or one by one."""
     from polyharness.libraries import accepting
 
     home = Home.from_environment()
@@ -112,7 +123,7 @@ def libraries(as_json: AsJson = False) -> None:
             show_library(view)
             say((f"  named {view.name}" + (f", pinned to {view.pinned}" if view.pinned else ""), "dim"))
         if not views:
-            say("You follow no library. `poly lesson subscribe URL` adds one.")
+            say("You do not follow any library. `poly lesson subscribe URL` adds one.")
 
     emit({"libraries": views}, as_json, show)
 
@@ -122,7 +133,7 @@ def unsubscribe(
     library: Annotated[str, typer.Argument(metavar="NAME|URL", help="A library that you follow.")],
     as_json: AsJson = False,
 ) -> None:
-    """Stop following a library. Its lessons reach no more agents."""
+    """Stop following a library. Agents no longer get its lessons."""
     from polyharness.libraries import following
 
     left = following.unsubscribe(Home.from_environment(), library)
@@ -174,13 +185,13 @@ def _decision(
     these = f"these {len(waiting):,} lessons" if len(waiting) > 1 else "this lesson"
     if not (yes or terminal.is_interactive()):
         raise UsageError(
-            f"This needs an answer: Let {these} reach your agents?", hint="Pass --yes, with ids to accept only some."
+            f"This needs an answer: Give {these} to your agents?", hint="Pass --yes, with ids to accept only some."
         )
     if yes:
         return waiting, []
     if len(waiting) == 1:
         return _one_by_one(waiting)
-    answer = terminal.ask(f"Let {these} reach your agents? [a]ll, [o]ne by one, or [N]ot now:").lower()
+    answer = terminal.ask(f"Give {these} to your agents? [a]ll, [o]ne by one, or [N]ot now:").lower()
     return (
         (waiting, []) if answer in ("a", "all", "y", "yes") else _one_by_one(waiting) if answer[:1] == "o" else ([], [])
     )
@@ -192,7 +203,7 @@ def _one_by_one(waiting: "Sequence[WaitingLesson]") -> "tuple[list[WaitingLesson
         if len(waiting) > 1:
             say(stderr=True)
             _show_waiting(one, stderr=True)
-        answer = terminal.ask("Let it reach your agents? [y]es, [n]o, [L]ater, or [q]uit:").lower()
+        answer = terminal.ask("Give it to your agents? [y]es, [n]o, [L]ater, or [q]uit:").lower()
         if answer in ("q", "quit"):
             break
         accepted += [one] * (answer in ("y", "yes"))
@@ -224,8 +235,8 @@ def _show_proposal(proposal: "LessonProposal", *, stderr: bool) -> None:
             say((line.rstrip(), _STYLES.get(line[0], "")), stderr=stderr)
     say(stderr=stderr)
     for is_taken_out, heading, advice in (
-        (True, "Taken out", "`--keep NAME` leaves in one that is public."),
-        (False, "Still in, and perhaps private", "`--hide NAME` takes one out."),
+        (True, "Removed", "`--keep NAME` keeps a name that is public."),
+        (False, "Not removed, but possibly private", "`--hide NAME` removes a name."),
     ):
         if names := [f"{one.name} ({one.kind})" for one in proposal.names if one.is_taken_out == is_taken_out]:
             say((f"{heading}: ", "bold yellow"), f"{', '.join(names)}. {advice}", stderr=stderr)

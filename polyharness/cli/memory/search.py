@@ -27,17 +27,37 @@ _DAYS = {"h": 1 / 24, "d": 1, "w": 7, "m": 30, "y": 365}
 
 @commands.command("search", cls=PlainTextCommand)
 def search_command(
-    words: Annotated[list[str] | None, typer.Argument(metavar="QUERY", help="Plain text. By default, stdin.")] = None,
-    repo: Annotated[str | None, typer.Option("--repo", "-r", metavar="REPO", help="Only work in this repo.")] = None,
-    author: Annotated[str | None, typer.Option(metavar="WHO", help="Any part of a person's name or address.")] = None,
-    agent: Annotated[str | None, typer.Option(metavar="NAME", help="Only work with this agent.")] = None,
-    since: Annotated[str | None, typer.Option(metavar="DATE", help="Such as 2026-03-01, 2w or 6m.")] = None,
-    before: Annotated[str | None, typer.Option(metavar="DATE", help="Last active before this.")] = None,
-    state: Annotated[Literal["open", "closed", "merged"] | None, typer.Option(help="Only work in this state.")] = None,
-    kind: Annotated[Kind | None, typer.Option(help="Only this kind of work.")] = None,
-    limit: Annotated[int, typer.Option("--limit", "-n", metavar="N", min=1, help="The most hits to show.")] = 10,
-    no_abstain: Annotated[bool, typer.Option("--no-abstain", help="Show the best hits however weak.")] = False,
-    show: Annotated[str | None, typer.Option(metavar="ID", help="Print one hit in full.")] = None,
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="QUERY", help="The text to search for. Defaults to stdin.")
+    ] = None,
+    repo: Annotated[
+        str | None, typer.Option("--repo", "-r", metavar="REPO", help="Search only work in this repo.")
+    ] = None,
+    author: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WHO", help="Search only work by this person. Give any part of their name or email address."
+        ),
+    ] = None,
+    agent: Annotated[str | None, typer.Option(metavar="NAME", help="Search only work done with this agent.")] = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="DATE", help="Search only work since this date or age, such as 2026-03-01, 2w or 6m."),
+    ] = None,
+    before: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Search only work that was last active before this date or age.")
+    ] = None,
+    state: Annotated[
+        Literal["open", "closed", "merged"] | None, typer.Option(help="Search only work in this state.")
+    ] = None,
+    kind: Annotated[Kind | None, typer.Option(help="Search only this kind of work.")] = None,
+    limit: Annotated[
+        int, typer.Option("--limit", "-n", metavar="N", min=1, help="The maximum number of results.")
+    ] = 10,
+    no_abstain: Annotated[
+        bool, typer.Option("--no-abstain", help="Show the best results even if they are weak matches.")
+    ] = False,
+    show: Annotated[str | None, typer.Option(metavar="ID", help="Print the result with this id in full.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Find what anyone did before, in sessions, lessons and imports."""
@@ -80,7 +100,10 @@ def _show(found: SearchResults, *, abstained: bool) -> None:
         say("Possibly related:")
         show_hits(found.results)
     elif not found.searched:
-        say("Nothing found: memory is empty. `poly import` reads earlier work, and `poly sync` fetches the team's.")
+        say(
+            "Nothing found: there is nothing to search yet. `poly import` reads earlier work, and `poly sync` "
+            "fetches the team's."
+        )
     else:
         weaker = " `--no-abstain` shows weak matches." if abstained else ""
         say(f"Nothing found in {plural(found.searched, 'document')}.{weaker}")

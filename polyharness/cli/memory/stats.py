@@ -56,7 +56,7 @@ def _show_lessons(stats: Stats) -> None:
 
     headings = ["offered", "tokens", "held", "corrected"]
     if stats.lessons:
-        _heading("Each lesson", "held: the session confirmed it, or fixed the failure that it came with")
+        _heading("Each lesson", "held means that the session confirmed it, or fixed the failure that it came with")
         rows = ([short_id(one.id), *counts(one), words(one)] for one in stats.lessons[:_MOST_LESSONS])
         table(["id", *headings, "lesson"], rows, indent="  ")
     if more := stats.lessons[_MOST_LESSONS:]:

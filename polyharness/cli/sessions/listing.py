@@ -24,11 +24,14 @@ _NONE = "No sessions yet. Open one with `poly new`, or fetch the team's with `po
 def list_command(
     only_open: Annotated[bool, typer.Option("--open", help="Leave out closed sessions.")] = False,
     limit: Annotated[
-        int | None, typer.Option("--limit", "-n", min=1, help="By default 50, or all with --json.")
+        int | None,
+        typer.Option(
+            "--limit", "-n", min=1, help="The maximum number of sessions. Defaults to 50, or to all with --json."
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List your sessions, and the team's as of the last sync, the latest first."""
+    """List your sessions, and the team's as of the last sync, newest first."""
     found = (row for row in list_sessions(Home.from_environment()) if not (only_open and row.state == "closed"))
     rows = list(islice(found, limit or (None if as_json else _ROWS_SHOWN)))
     emit({"sessions": rows}, as_json, lambda _: table(_HEADINGS, map(_row, rows), empty=_NONE))

@@ -27,16 +27,23 @@ def new(
     name: Annotated[str | None, typer.Argument(help="A name, or a sentence that says what you want.")] = None,
     repos: Annotated[
         list[str] | None,
-        typer.Option("--repo", "-r", metavar="REPO[@REV]", help="A name, URL or path. Can be repeated."),
+        typer.Option(
+            "--repo", "-r", metavar="REPO[@REV]", help="A repo to include, by name, URL or path. Can be repeated."
+        ),
     ] = None,
     affected: Annotated[
         list[str] | None,
-        typer.Option(metavar="PKG[@VERSION]", help="The repo that makes it, and every repo that depends on it."),
+        typer.Option(
+            metavar="PKG[@VERSION]",
+            help="Include the repo that produces this package, and every repo that depends on it.",
+        ),
     ] = None,
-    intent: Annotated[str | None, typer.Option(help="What the work is for. Every agent is told.")] = None,
+    intent: Annotated[str | None, typer.Option(help="What the work is for. Every agent is given this text.")] = None,
     refs: References = None,
     agent: Annotated[str | None, typer.Option(help="The session's agent, such as claude.")] = None,
-    native: Annotated[bool, typer.Option("--native", help="Lead from the agent's own terminal UI.")] = False,
+    native: Annotated[
+        bool, typer.Option("--native", help="Run the lead agent in its own terminal UI instead of the app.")
+    ] = False,
     no_launch: Annotated[bool, typer.Option("--no-launch", help="Do not open the app or an agent.")] = False,
     no_approval: Annotated[
         bool, typer.Option("--no-approval", help="In the app, let the lead start without your approval of its plan.")
@@ -98,11 +105,11 @@ def _suggest(home: Home, intent: str, *, ask: bool) -> list[str]:
 
     with terminal.progress():
         suggested = suggest_repos(home, intent)
-    say(("The intent points at these repos:", "bold"), stderr=True)
+    say(("These repos match the intent:", "bold"), stderr=True)
     for repo in suggested:
         say(f"  {repo.name}  ", ("; ".join(repo.reasons), "dim"), stderr=True)
     if ask and terminal.is_interactive():
-        terminal.confirm("Open a session over them?", given=False)
+        terminal.confirm("Open a session with them?", given=False)
     return [repo.name for repo in suggested]
 
 

@@ -30,7 +30,7 @@ def log(
     session: SessionRef = None,
     repo: Annotated[str | None, typer.Option("--repo", "-r", help="Only what happened in this repo.")] = None,
     turn: Annotated[str | None, typer.Option(metavar="TURN", help="Only this turn, by its id.")] = None,
-    grep: Annotated[str | None, typer.Option(metavar="WORDS", help="Only events that hold all these words.")] = None,
+    grep: Annotated[str | None, typer.Option(metavar="WORDS", help="Only events that contain all these words.")] = None,
     limit: Annotated[int | None, typer.Option("--limit", "-n", min=1, help="Only the last N events.")] = None,
     no_trace: Annotated[bool, typer.Option("--no-trace", help="Leave out what agents did within a turn.")] = False,
     as_json: AsJson = False,
@@ -55,7 +55,7 @@ def diff(
     emit({"repos": diffs}, as_json, lambda _: (_show_stat if stat else _show_patches)(diffs))
     oversized = [f"{one.repo}/{path}" for one in diffs for path in one.oversized]
     for path in () if as_json else oversized:
-        say(f"{path} is left out, since it has over {LARGEST_FILE / 1e6:.0f} MB.", stderr=True)
+        say(f"{path} is left out, because it is larger than {LARGEST_FILE / 1e6:.0f} MB.", stderr=True)
     strays = [f"{one.repo}/{stray}" for one in diffs for stray in one.strays]
     for stray in () if as_json else strays:
         say(f"{stray} is left out.", stderr=True)
@@ -70,11 +70,15 @@ def diff(
 @commands.command()
 def brief(
     session: SessionRef = None,
-    repo: Annotated[str | None, typer.Option("--repo", "-r", help="For this repo's agent, not the lead.")] = None,
-    tokens: Annotated[int | None, typer.Option(min=500, help="The budget. By default, 4000.")] = None,
+    repo: Annotated[
+        str | None, typer.Option("--repo", "-r", help="Print the brief for this repo's agent instead of the lead's.")
+    ] = None,
+    tokens: Annotated[
+        int | None, typer.Option(min=500, help="The maximum length, in tokens. Defaults to 4000.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print what a fresh agent is told about the session."""
+    """Print the brief: what a newly started agent is told about the session."""
     from polyharness.brief.compose import build_brief
 
     text = build_brief(_find(session), repo, tokens=tokens, task="")

@@ -21,17 +21,19 @@ commands = typer.Typer()
 @commands.command()
 def review(
     mark: Annotated[
-        list[Path] | None, typer.Option(metavar="PATH", help="Mark a file, or a folder's files, as checked by you.")
+        list[Path] | None, typer.Option(metavar="PATH", help="Mark a file, or a folder's files, as reviewed by you.")
     ] = None,
-    unmark: Annotated[list[Path] | None, typer.Option(metavar="PATH", help="Take such marks back.")] = None,
+    unmark: Annotated[
+        list[Path] | None, typer.Option(metavar="PATH", help="Mark a file, or a folder's files, as not reviewed.")
+    ] = None,
     comment: Annotated[
         tuple[str, str] | None, typer.Option(metavar="PATH[:LINE] TEXT", help="Send a comment to that repo's agent.")
     ] = None,
     turn: Annotated[str | None, typer.Option(metavar="PATH[:LINE]", help="Show the turn that made a change.")] = None,
     second_opinion: Annotated[
-        bool, typer.Option("--second-opinion", help="Have another agent read a copy of the change.")
+        bool, typer.Option("--second-opinion", help="Have another agent review a copy of the change.")
     ] = False,
-    agent: Annotated[str | None, typer.Option(help="Who gives the second opinion.")] = None,
+    agent: Annotated[str | None, typer.Option(help="The agent that gives the second opinion.")] = None,
     approve_plan: Annotated[
         bool, typer.Option("--approve-plan", help="Approve the plan, so that the lead can delegate.")
     ] = False,
@@ -40,9 +42,9 @@ def review(
 ) -> None:
     """Review a session: its summary, its decisions, and the changed files that are not reviewed yet."""
     if sum(map(bool, (mark or unmark, comment, turn is not None, second_opinion, approve_plan))) > 1:
-        raise UsageError("That asks for several things at once.", hint="Run `poly review` once for each.")
+        raise UsageError("Those options ask for more than one action.", hint="Run `poly review` once for each.")
     if agent and not second_opinion:
-        raise UsageError("--agent says who gives a second opinion.", hint="Add --second-opinion.")
+        raise UsageError("--agent works only with --second-opinion.", hint="Add --second-opinion.")
     local = meant_session(session)
     if comment or second_opinion:
         offer_trust(local)
@@ -79,7 +81,7 @@ def _turn(local: LocalSession, place: str, as_json: bool) -> None:
     def show(_: object) -> None:
         say((f"Turn {short_id(origin.turn)}", "bold"), f" of {origin.agent} {EVIDENCE[origin.evidence]}. Its task:")
         say(origin.prompt)
-        say(("\nAll of it: ", "dim"), f"poly log -s {short_id(local.id)} --turn {short_id(origin.turn)}")
+        say(("\nThe whole turn: ", "dim"), f"poly log -s {short_id(local.id)} --turn {short_id(origin.turn)}")
 
     origin = origin_of(local, *find_line(local, place))
     emit(origin, as_json, show)
@@ -103,7 +105,7 @@ def _approve_plan(local: LocalSession, as_json: bool) -> None:
 
 def _show(review: Review) -> None:
     say(("Summary", "bold"))
-    say(review.summary or review.intent or ("None was written.", "dim"), "\n")
+    say(review.summary or review.intent or ("No summary was written.", "dim"), "\n")
     if review.notes:
         say(("Decisions and notes", "bold"))
         for note in review.notes:
@@ -124,10 +126,12 @@ def _show_files(review: Review) -> None:
     if not review.files:
         say("Nothing has changed.")
         return
-    table(["repo", "file", "lines", "checked by"], map(_row, review.files))
+    table(["repo", "file", "lines", "reviewed by"], map(_row, review.files))
     files = plural(len(review.files), "changed file")
     say(
-        f"Nobody has checked {review.unchecked:,} of {files}." if review.unchecked else "Every changed file is checked."
+        f"{len(review.files) - review.unchecked:,} of {files} reviewed."
+        if review.unchecked
+        else "Every changed file is reviewed."
     )
 
 

@@ -24,23 +24,27 @@ _MOST_ROWS = 20
 @commands.command("rewind")
 def rewind_command(
     turn: Annotated[
-        str | None, typer.Argument(help="A turn's id, or `last` for your latest prompt. Without it, they are listed.")
+        str | None, typer.Argument(help="A turn's id, or `last` for your latest prompt. Omit it to list the turns.")
     ] = None,
-    undo: Annotated[bool, typer.Option("--undo", help="Take back the last rewind.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Undo the last rewind.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would be undone.")] = False,
-    diff: Annotated[bool, typer.Option("--diff", help="Show it line by line, and change nothing.")] = False,
+    diff: Annotated[
+        bool, typer.Option("--diff", help="Show what would be undone as a diff, and change nothing.")
+    ] = False,
     own_clones: Annotated[
-        bool, typer.Option("--own-clones", help="Also rewind a clone of your own that joined in place.")
+        bool, typer.Option("--own-clones", help="Also rewind your own clone, if the session uses it directly.")
     ] = False,
     yes: Yes = False,
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Take all repos back to before a turn. What it would undo is shown first, and a rewind can be undone."""
+    """Restore all repos to their state before a turn. You see what would change first, and you can undo a rewind."""
     if undo and turn is not None:
-        raise UsageError("--undo takes no turn.", hint="To undo an earlier rewind, give its id in place of --undo.")
+        raise UsageError(
+            "--undo cannot be combined with a turn.", hint="To undo an earlier rewind, give its id in place of --undo."
+        )
     if diff and as_json:
-        raise UsageError("--diff has no JSON form.", hint="`--dry-run --json` lists the files.")
+        raise UsageError("--diff does not support --json.", hint="`--dry-run --json` lists the files.")
     only_shows = dry_run or diff or (turn is None and not undo)
     local = meant_session(session, to=None if only_shows else "Rewind")
     if turn is None and not undo:
@@ -71,7 +75,7 @@ def _show_moments(local: LocalSession, moments: list[Moment]) -> None:
 
     table(["id", "time", "who", "what"], map(row, moments), empty="No turn has run on this machine yet.")
     if moments:
-        say(("\n`poly rewind ID` goes back to just before that one, after showing what it would undo.", "dim"))
+        say(("\n`poly rewind ID` goes back to just before that turn, after showing what it would undo.", "dim"))
     if advice := cut_short(local, local.state()):
         say((advice, "yellow"))
 
@@ -91,14 +95,14 @@ def _show_preview(plan: RewindPlan) -> None:
     for note in preview.notes:
         say((note, "yellow"))
     if plan.leaves_own_clones:
-        say(("--own-clones includes your own.", "yellow"))
+        say(("Add --own-clones to rewind your own clones too.", "yellow"))
     say(*(["There is nothing to undo."] if plan.is_empty else []))
 
 
 def _show_repo(repo: RepoRewind) -> None:
     say((f"\n{repo.repo}", "bold"), "  stays as it is" if repo.state == "left" else "")
     rows: list[list[Piece]] = [["commit undone", one] for one in repo.commits_undone]
-    rows += [["commit brought back", one] for one in repo.commits_restored]
+    rows += [["commit restored", one] for one in repo.commits_restored]
     for file in repo.files:
         rows.append([file.fate, f"{file.path}  {'' if file.added is None else f'+{file.added} -{file.removed}'}"])
     table((), rows[:_MOST_ROWS], indent="  ")
@@ -117,5 +121,5 @@ def _show_diff(local: LocalSession, plan: RewindPlan) -> None:
 
 def _show_result(result: RewindResult) -> None:
     for one in result.differences:
-        say(("not as it was: ", "yellow"), f"{one.repo}/{one.path}: {one.reason}")
-    say("Rewound. The agents are told at their next turn, and `poly rewind --undo` takes it back.")
+        say(("not restored exactly: ", "yellow"), f"{one.repo}/{one.path}: {one.reason}")
+    say("Rewound. The agents are told at their next turn, and `poly rewind --undo` undoes this.")

@@ -10,7 +10,7 @@ from polyharness.session.local import short_id
 
 _NOTES_SHOWN = 4
 _NOTE_WIDTH = 160
-_NOTE_HEADINGS = {"decision": "Decisions", "failed": "Tried, and failed", "handoff": "Handoff", "note": "Notes"}
+_NOTE_HEADINGS = {"decision": "Decisions", "failed": "Failed approaches", "handoff": "Handoff", "note": "Notes"}
 
 
 def show_session(view: SessionView, columns: Mapping[str, Mapping[str, Piece]] | None = None) -> None:
@@ -23,7 +23,7 @@ def show_session(view: SessionView, columns: Mapping[str, Mapping[str, Piece]] |
     table((), [[(label, "dim"), str(value)] for label, value in facts.items() if value])
     say()
     rows = [[*_repo_row(repo), *(cells.get(repo.name, "") for cells in columns.values())] for repo in view.repos]
-    none = "No repos yet. The lead brings them in as it needs them, or you can with `poly add`."
+    none = "No repos yet. The lead adds them as it needs them, or you can run `poly add`."
     table(["repo", "branch", "base", "changes", *columns], rows, empty=none)
     if view.plan.steps or view.plan.breaking or view.plan.features:
         say()

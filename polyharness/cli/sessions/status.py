@@ -37,7 +37,7 @@ def _show(local: LocalSession, status: SessionStatus) -> None:
     show_session(status, {"linked to": {name: _links(links) for name, links in status.links.items()}})
     section("Verified", [[name, verdict.describe()] for name, verdict in status.verdicts.items()])
     section("Pull requests", [[one.repo, one.describe()] for one in status.pull_requests])
-    section("Built on by", [[(short_id(one.id), "cyan"), one.name] for one in status.referenced_by])
+    section("Referenced by", [[(short_id(one.id), "cyan"), one.name] for one in status.referenced_by])
     section("Files", [[one.name, (one.author, "dim")] for one in status.files])
     section(
         f"Others' work that is not here yet (`poly resume {short_id(status.id)}`)",
@@ -48,7 +48,7 @@ def _show(local: LocalSession, status: SessionStatus) -> None:
         say(
             ("\nRollout: ", "bold"),
             summary(status.rollout),
-            f" `poly rollout --status -s {short_id(status.id)}` has its table.",
+            f" `poly rollout --status -s {short_id(status.id)}` shows the state of each repo.",
         )
     if status.cost.turns:
         say(("\nCost: ", "bold"), status.cost.describe())

@@ -20,13 +20,18 @@ from polyharness.session.local import short_id
 
 commands = typer.Typer()
 
-Force = Annotated[bool, typer.Option("--force", help="Go ahead with unpushed work, which is kept on this machine.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Continue even if there is unpushed work. That work is kept on this machine.")
+]
 
 
 @commands.command()
 def add(
     repo: Annotated[
-        str | None, typer.Argument(metavar="[REPO[@REV]]", help="A name, owner/name, a URL or a package in use.")
+        str | None,
+        typer.Argument(
+            metavar="[REPO[@REV]]", help="A name, owner/name, a URL or a package that the session's repos use."
+        ),
     ] = None,
     read_only: Annotated[bool, typer.Option("--read-only", help="Agents may read it, but not change it.")] = False,
     refs: References = None,
@@ -35,7 +40,7 @@ def add(
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Bring another repo into the session, or another session to build on."""
+    """Add another repo to the session, or an earlier session to build on."""
     local = meant_session(session)
     if not (repo or refs):
         raise UsageError("There is nothing to add.", hint="Name a repo, or a session with --ref.")
@@ -54,12 +59,12 @@ def add(
 
 @commands.command()
 def remove(
-    repos: Annotated[list[str], typer.Argument(metavar="REPO...", help="Repos of the session.")],
+    repos: Annotated[list[str], typer.Argument(metavar="REPO...", help="The repos to remove.")],
     force: Force = False,
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Drop repos from the session, and delete their checkouts."""
+    """Remove repos from the session, and delete their checkouts."""
     local = meant_session(session, to="Remove that from")
     with terminal.progress():
         removed = remove_repos(local, repos, force=force)
@@ -84,7 +89,8 @@ def update(
 @commands.command("exec", context_settings={"allow_interspersed_args": False})
 def exec_command(
     command: Annotated[
-        list[str] | None, typer.Argument(metavar="-- COMMAND", help="One quoted word runs in a shell.")
+        list[str] | None,
+        typer.Argument(metavar="-- COMMAND", help="The command to run. A single quoted argument is run in a shell."),
     ] = None,
     repos: Repos = None,
     session: SessionRef = None,
@@ -112,7 +118,7 @@ def exec_command(
 
 @commands.command()
 def path(
-    repo: Annotated[str | None, typer.Argument(help="By default, the workspace itself.")] = None,
+    repo: Annotated[str | None, typer.Argument(help="The repo. Omit it for the path of the workspace itself.")] = None,
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
@@ -140,11 +146,11 @@ def _show_closed(closed: Closed) -> None:
     say("Closed ", (closed.name, "bold"), ".")
     if closed.kept:
         say("Kept on this machine, since no remote has it:", *(f"\n  {line}" for line in closed.kept))
-        say(f"`poly resume {short_id(closed.id)}` brings it back, and `poly clean --force` deletes it.")
+        say(f"`poly resume {short_id(closed.id)}` restores it, and `poly clean --force` deletes it.")
 
 
 def _show_updates(updates: list[Update]) -> None:
-    outcomes = {"current": "already up to date", "skipped": "left as it is; name it with --repo to move it"}
+    outcomes = {"current": "already up to date", "skipped": "not updated; name it with --repo to update it"}
     for one in updates:
         if one.error:
             say((one.repo, "bold"), ": ", (one.error.message, "red"), f" {one.error.hint or ''}")

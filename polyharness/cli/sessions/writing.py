@@ -24,7 +24,7 @@ from polyharness.session.writing import add_note, amend_plan, parse_plan, parse_
 commands = typer.Typer()
 
 _EDITING_HELP = """
-# One step to a line, in order:          - [ ] REPO: what to do
+# One step per line, in order:           - [ ] REPO: what to do
 # Changes that consumers must adapt to:  Breaking: REPO, REPO
 # Changes that call for a minor release: Feature: REPO, REPO
 """
@@ -32,8 +32,10 @@ _EDITING_HELP = """
 
 @commands.command()
 def note(
-    text: Annotated[str, typer.Argument(help="The note, or - to read it from standard input.")],
-    kind: Annotated[NoteKind, typer.Option(help="Decisions and failed approaches reach every later agent.")] = "note",
+    text: Annotated[str, typer.Argument(help="The note, or - to read it from stdin.")],
+    kind: Annotated[
+        NoteKind, typer.Option(help="The kind of note. Every later agent is given the decisions and failed approaches.")
+    ] = "note",
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
@@ -49,14 +51,19 @@ def plan(
     done: Annotated[list[int] | None, typer.Option(metavar="N", help="Mark step N as done.")] = None,
     breaking: Annotated[
         list[str] | None,
-        typer.Option(metavar="REPO", help="Mark its change as breaking, so that its consumers must adapt."),
+        typer.Option(metavar="REPO", help="Mark this repo's change as breaking, so that its consumers must adapt."),
     ] = None,
-    not_breaking: Annotated[list[str] | None, typer.Option(metavar="REPO", help="Take that back.")] = None,
+    not_breaking: Annotated[
+        list[str] | None, typer.Option(metavar="REPO", help="Mark this repo's change as not breaking.")
+    ] = None,
     feature: Annotated[
-        list[str] | None, typer.Option(metavar="REPO", help="Mark its change as a feature, which gets a minor release.")
+        list[str] | None,
+        typer.Option(metavar="REPO", help="Mark this repo's change as a feature, which gets a minor release."),
     ] = None,
     edit: Annotated[bool, typer.Option("--edit", "-e", help="Edit the plan in $EDITOR.")] = False,
-    file: Annotated[Path | None, typer.Option(help="Replace the plan with a checklist; - is standard input.")] = None,
+    file: Annotated[
+        Path | None, typer.Option(help="Replace the plan with the checklist in this file, or from stdin with -.")
+    ] = None,
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:

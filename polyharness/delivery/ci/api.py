@@ -207,7 +207,7 @@ def _rerun_failed(pull_status: PullStatus) -> bool:
             progress.notice(f"Nothing was rerun in {repo}. {started.message}")
             continue
         for check in failed[repo]:
-            elsewhere = f"cannot be rerun from here. Do that at {check.url or 'the CI that reported it.'}"
+            elsewhere = f"cannot be rerun from here. Rerun it at {check.url or 'the CI that reported it.'}"
             progress.notice(f"{check.name} of {repo} {'is running again.' if check in started else elsewhere}")
     return any(isinstance(started, list) and started for started in outcomes.values())
 

@@ -67,7 +67,7 @@ def explained(pull_status: PullStatus, *, skipping: Collection[str] = ()) -> Pul
     for name, event in for_each(names, lambda name: _explain(pull_status, name), workers=2).items():
         if isinstance(event, PolyError):
             progress.notice(
-                f"{name} could not be tried with its released upstreams. {event.message} {event.hint or ''}"
+                f"{name} could not be tested with its released upstreams. {event.message} {event.hint or ''}"
             )
         else:
             pull_status.local.record(event)

@@ -37,7 +37,9 @@ FIX_IT = "Send it to an agent with `poly fix`."
 _UNVERIFIED = "Run `poly verify`."
 _UNPUSHED = "Run `poly pr` first: a verdict counts only for what is pushed."
 _BETTER_TOKEN = "Use a token that may read checks, such as a classic one or an app's."
-_UNTRIED = _Finding("failed", next_step="To see whether it only waits on an upstream, run `poly ci` in its workspace.")
+_UNTRIED = _Finding(
+    "failed", next_step="To see whether it is only waiting for an upstream, run `poly ci` in its workspace."
+)
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,7 @@ class CheckJudge:
         upstreams, evidence = ", ".join(self._changed_upstreams(name)), self.evidence.get(name)
         failure = f"{_listed(failed)} failed"
         if upstreams and not evidence:
-            return _Finding("failed", failure, "Run `poly verify` to see whether it only waits on an upstream.")
+            return _Finding("failed", failure, "Run `poly verify` to see whether it is only waiting for an upstream.")
         if not (upstreams and evidence and evidence.verdict == "pass"):
             return _Finding("failed", failure, FIX_IT)
         if evidence.trial is None or not evidence.trial.waits.keys() >= set(failed):
@@ -133,7 +135,9 @@ class CheckJudge:
         if evidence.trial.with_releases == "passes":
             return _Finding("failed", f"{failure}, though its tests pass here with the released {upstreams}", FIX_IT)
         if own := [check for check in failed if not self.waits(name, check)]:
-            return _Finding("failed", f"{_listed(own)} failed, and not for want of the change in {upstreams}", FIX_IT)
+            return _Finding(
+                "failed", f"{_listed(own)} failed, but not because the change in {upstreams} is missing", FIX_IT
+            )
         lack = "cannot be installed" if evidence.trial.with_releases == "cannot_install" else "fails"
         verb = "Land and release" if self._unlanded_upstreams(name) else "Release"
         return _Finding(
@@ -169,14 +173,16 @@ class CheckJudge:
         if (rules := self.readings[name].rules) and rules.reviews.changes_requested_by:
             return CheckView(GATE, "pending", summary="Waiting for the changes that a reviewer asked for")
         if any(evidence and name in evidence.owners for evidence in consumers):
-            return CheckView(GATE, "failed", summary="It breaks a consumer: fix it, or declare it breaking")
+            return CheckView(GATE, "failed", summary="It breaks a consumer: fix it, or mark the change as breaking")
         if unlanded:
             return CheckView(GATE, "pending", summary=f"Waiting for {plural(len(unlanded), 'repo')} to land first")
         if own.state != "passed":
             return CheckView(GATE, "pending", summary="Waiting for its own checks")
         if unverified := sum(evidence is None or evidence.verdict != "pass" for evidence in consumers):
             return CheckView(GATE, "pending", summary=f"Waiting for {plural(unverified, 'consumer')} to be verified")
-        return CheckView(GATE, "passed", summary="Its checks pass, its upstreams have landed and its consumers verify")
+        return CheckView(
+            GATE, "passed", summary="Its checks pass, its upstreams have landed and its consumers' tests pass"
+        )
 
 
 def _listed(checks: list[str]) -> str:
@@ -185,7 +191,7 @@ def _listed(checks: list[str]) -> str:
 
 def _for_a_person(check: Check) -> _Finding:
     reason = f"{_listed([check.name])} {check.summary or 'waits for a person'}"
-    return _Finding("pending", reason, f"See to that at {check.url or 'its forge'}.")
+    return _Finding("pending", reason, f"Handle that at {check.url or 'its forge'}.")
 
 
 def _unchecked(reading: PullFacts) -> _Finding:
@@ -201,7 +207,7 @@ def _out_of_sight(reading: PullFacts) -> _Finding | None:
     """What keeps it from green though every check that is seen has passed."""
     rules = RuleCheck(reading, reading.rules) if reading.rules else None
     if reading.hidden_checks and (rules is None or rules.may_hide_a_failure):
-        reason = f"the token cannot read the {reading.hidden_checks}, and the forge does not say that they pass"
+        reason = f"the token cannot read the {reading.hidden_checks}, and the forge does not report that they pass"
         return _Finding("pending", reason, _BETTER_TOKEN)
     # A draft's may start only once it is ready, and a landing waits for them then.
     if rules and reading.pull and not reading.pull.draft and (missing := rules.unreported()):
@@ -211,8 +217,8 @@ def _out_of_sight(reading: PullFacts) -> _Finding | None:
 
 def unreported(required: list[str]) -> tuple[str, str]:
     """The reason, and the next step."""
-    step = "Have its CI run that on this commit, or fix the branch's rule."
-    return f"{_listed(required)} {'is' if len(required) == 1 else 'are'} required, and not reported", step
+    step = "Make its CI run those checks on this commit, or fix the branch's rule."
+    return f"{_listed(required)} {'is' if len(required) == 1 else 'are'} required, but not reported", step
 
 
 def _of_error(error: PolyError) -> _Finding:
@@ -225,10 +231,10 @@ def _obstacle(reading: PullFacts, pull: PullRequest) -> _Finding | None:
     if pull.state == "closed":
         return _Finding("failed", "closed, or its branch was deleted", "Reopen it, or run `poly pr --new`.")
     if reading.forge_lags:
-        return _Finding("pending", "the forge does not show the latest push", "If that lasts, run `poly pr`.")
+        return _Finding("pending", "the forge does not show the latest push", "If this persists, run `poly pr`.")
     if reading.unpushed:
         return _Finding("pending", "there is work that is not pushed", "Run `poly pr`.")
     if reading.conflicts:
-        step = "Merge that in and run `poly pr`, or give it to its agent with `poly land --resolve`."
+        step = "Merge that branch and run `poly pr`, or have its agent resolve the conflict with `poly land --resolve`."
         return _Finding("failed", f"conflicts with {pull.branches.base}", step)
     return None

@@ -86,7 +86,7 @@ def combine_shards(setting: Setting, paths: Sequence[Path]) -> Downstream:
     result, place = shards.combine(paths, head=setting.job.head, checked_out=here), setting.audience.visibility
     if widest(result.audience, place) != result.audience:
         hint = "Run the shards in this repo's own CI. On your own machine, add --show-private."
-        raise PolyError(f"These results may name {result.audience} repos, and this place is {place}.", hint=hint)
+        raise PolyError(f"These results may name {result.audience} repos, but this output is {place}.", hint=hint)
     return result
 
 
@@ -97,7 +97,7 @@ def _started(setting: Setting, options: DownstreamOptions) -> Iterator["_Check"]
     is_strangers = bool(setting.job.is_from_fork) and not options.trust
     if options.posts and is_strangers:
         hint = "Test with --save FILE here, and post from a job that runs none of its code, with --combine --post."
-        raise UsageError("A fork's code may not run in a job that can post.", hint=hint)
+        raise UsageError("Code from a fork must not run in a job that can post comments.", hint=hint)
     git = Git(setting.checkout)
     # A checkout step may have left its own token there, and a forge refuses a request with two.
     if not git.attempt("config", "--get-regexp", r"^http\..*extraheader$"):
@@ -136,7 +136,7 @@ class _Check:
         """Those of this shard."""
         share = shards.share_of([one.identity for one in self._all], *(self._options.shard or (1, 1)))
         own = [one for one in self._all if one.identity in share]
-        with self._audience.discreetly("Asking who can read the consumers"):
+        with self._audience.discreetly("Checking who can read the consumers"):
             if not self._audience.is_closed or self._is_strangers:
                 involved = {name for one in own for name in self._reach.involved_with(one.name)}
                 for_each(involved & self._knowledge.repos.keys(), self._is_open)
@@ -207,7 +207,7 @@ class _Check:
 
         only, exclude = self._options.only, self._options.exclude
         if set(only).difference(*(fitting(only, one) for one in candidates)):
-            raise SafeError("A --repo fits none of the consumers.", hint="List them with --dry-run.")
+            raise SafeError("A --repo matches none of the consumers.", hint="List them with --dry-run.")
         return [one for one in candidates if (not only or fitting(only, one)) and not fitting(exclude, one)]
 
     def _say_what_is_left_out(self) -> None:
@@ -215,11 +215,13 @@ class _Check:
         self.gaps += known.gaps
         self.notes += known.notes
         if not (reach.candidates or reach.products or reach.serves_an_api):
-            self.gaps.append("poly finds no package and no API in this repo, so it cannot tell who uses it.")
+            self.gaps.append("poly found no package and no API in this repo, so it cannot tell who uses it.")
         if left_out := len(reach.candidates) - len(self._all):
             self.notes.append(f"Left out on request: {plural(left_out, 'consumer')}.")
         if reach.spared:
-            self.notes.append(f"Not tested: {plural(reach.spared, 'repo')} whose packages this change leaves alone.")
+            self.notes.append(
+                f"Not tested: {plural(reach.spared, 'repo')} whose dependencies this change does not touch."
+            )
         if not reach.candidates:
             others = sum(repo.name != known.upstream.name for repo in known.graph.repos)
             self.notes.append(f"Searched {plural(others, 'other repo')}.")

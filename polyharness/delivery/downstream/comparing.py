@@ -62,7 +62,7 @@ def with_comparison(tested: Consumer, compared: Compared) -> Consumer:
     if tested.verdict in ("upstream_break", "needs_adapting"):
         return tested
     if compared.undeclared and tested.verdict == "pass":
-        hint = "If the line is right, its tests do not reach it."
+        hint = "Check that line. If it is a real use, the repo's tests do not cover it."
         return replace(tested, verdict="inconclusive", reason=f"Its tests pass, but it uses {uses}.", hint=hint)
     if seen:
         verdict: Verdict = "upstream_break" if compared.undeclared else "needs_adapting"
@@ -70,7 +70,9 @@ def with_comparison(tested: Consumer, compared: Compared) -> Consumer:
     if tested.verdict == "compared" and (compared.doubtful or not compared.is_whole):
         cause = "Something that it calls has changed" if compared.doubtful else "Not all of its files could be searched"
         hint = "To test the two together, describe this repo under `[services]` in config.toml, and name it in `needs`."
-        return replace(tested, verdict="untested", reason=f"{cause}, and nothing ran the two together.", hint=hint)
+        return replace(
+            tested, verdict="untested", reason=f"{cause}, and no test ran the two repos together.", hint=hint
+        )
     return tested
 
 

@@ -128,7 +128,7 @@ class Reach:
         ecosystems = {one.ecosystem for one in self.touched}
         for problem in self._graph.problems:
             if problem.path and problem.kind == "gap" and problem.ecosystem in ecosystems:
-                yield self._candidate(problem.repo, "maybe", f"Not all of its {problem.path} can be read.")
+                yield self._candidate(problem.repo, "maybe", f"Part of its {problem.path} cannot be read.")
 
     def _others(self) -> Iterator[Candidate]:
         for edge in self._edges_to[self._name]:

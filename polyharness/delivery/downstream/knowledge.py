@@ -51,7 +51,7 @@ def of_this_machine(home: Home, upstream: Upstream) -> Knowledge:
     upstream = replace(upstream, name=next(own, None) or _unused_name(upstream, repos))
     indexed = {repo.name for repo in graph.repos}
     if not indexed - {upstream.name}:
-        raise SafeError("No other repo is indexed, so poly knows no consumers.", hint=_SOURCES)
+        raise SafeError("No other repo is indexed, so poly does not know of any consumers.", hint=_SOURCES)
     # One that answered, and has no commit, has an ecosystem here.
     failed = [one for one in graph.index.gaps() if one.repo != upstream.name and not one.ecosystem]
     unread = {one.repo: PolyError(f"It could not be indexed: {one.reason}") for one in failed}
@@ -86,7 +86,7 @@ def of_sources(
         failures = {one.repo: PolyError(one.reason, hint=one.hint) for one in indexer.changes.failed}
     if not named and not gaps:
         hint = "Check their names. Without a token, a forge lists only its public repos."
-        raise SafeError("The sources hold no other repo than this one.", hint=hint)
+        raise SafeError("The sources contain no repo other than this one.", hint=hint)
     unread = {
         name: FORK if one in closed else failures.get(name) or failures.get(one.label) for name, one in named.items()
     }

@@ -93,12 +93,12 @@ class Setting:
     def post(self, result: Downstream, text: str) -> None:
         """A slow job must not write over the result of a later push."""
         if not (link := self.link or self._pull_named_in(result)):
-            progress.notice("This job is for no pull request, so no comment is posted.")
+            progress.notice("This job does not belong to a pull request, so no comment is posted.")
             return
         remote = self._remote(link)
         pull, head = remote.pull(link.number), result.tested.pull_head if result.tested else self.job.head
         if head != pull.head_sha:
-            progress.notice("The pull request is at another commit than was tested, so its comment is left as it is.")
+            progress.notice("The pull request is not at the commit that was tested, so its comment was not updated.")
             return
         remote.keep_report(pull, _TOPIC, text)
 

@@ -49,7 +49,7 @@ def combine(paths: Sequence[Path], *, head: str | None, checked_out: Mapping[str
     if stale := len(results) - len(current):
         gaps.append(f"{plural(stale, 'result')} did not test this job's commit. {_AGAIN}")
     if not current:
-        return Downstream("incomplete", None, [], [*gaps, "No shard has left a result. See the logs of their jobs."])
+        return Downstream("incomplete", None, [], [*gaps, "No shard saved a result. See the logs of their jobs."])
     first = current[0]
     agreeing = [one for one in current if one.tested == first.tested]
     if len(agreeing) < len(current):

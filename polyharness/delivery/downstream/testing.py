@@ -32,7 +32,7 @@ _AS_BEFORE = {
     "already_broken": "No failure is new: it fails in the same way without this change.",
     "upstream_drift": "No failure is new. It fails with the base too, though not with the last release.",
 }
-_ON_DRIFT = "It does better with the last release. Adapt it to the base, or leave it out with --exclude."
+_ON_DRIFT = "It has fewer failures with the last release. Adapt it to the base, or leave it out with --exclude."
 
 
 def fetch(home: Home, folder: Path, repo: KnownRepo) -> RepoUnderTest:
@@ -53,7 +53,7 @@ class Tester:
     def test(self, candidate: Candidate, own: RepoUnderTest, providers: Iterable[RepoUnderTest]) -> Consumer:
         if candidate.role == "caller":
             return Consumer(
-                own.name, "compared", "Nothing that it calls is seen to change. No test ran the two together."
+                own.name, "compared", "Nothing that it calls appears to change. No test ran the two repos together."
             )
         others = [own, *providers]
         found = self._judge(others, self.upstream.tree)
@@ -103,7 +103,7 @@ class Tester:
             if NEVER_RAN in found.reason:  # Those may be the very tests that reach the change.
                 return replace(told, verdict="inconclusive", hint=hint)
             if not found.experiments[0].tests_passed:
-                reason = "No test is seen to pass with the base either, so there is nothing to compare with."
+                reason = "No test passes with the base either, so there is nothing to compare with."
                 return replace(told, verdict="inconclusive", reason=reason, hint=hint)
             return replace(told, reason=_AS_BEFORE[found.verdict])
         if verdict not in ("upstream_break", "needs_adapting"):
@@ -123,7 +123,7 @@ def _without_the_upstream(candidate: Candidate, found: RepoVerdict) -> Consumer:
     if error and not isinstance(error, NoTestsError):
         return Consumer(found.repo, "untested", found.reason, found.hint, error=found.error)
     if candidate.role == "maybe":
-        return Consumer(found.repo, "unaffected", "Its install holds no package of this repo.")
+        return Consumer(found.repo, "unaffected", "It does not install any package from this repo.")
     hint = "Set `link` for it in config.toml, or leave it out with --exclude."
     return Consumer(found.repo, "untested", f"{candidate.why} poly found no place to link this checkout into it.", hint)
 

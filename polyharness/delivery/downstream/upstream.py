@@ -43,13 +43,13 @@ def read_upstream(git: Git, address: Address, job: CiJob, base: str | None) -> U
         raise PolyError(f"{git.path} has no commit.", hint="Run this step after the job's checkout.")
     history = _History(git, commit)
     if job.head and job.head != commit and not history.holds(job.head):
-        hint = f"Check out {job.head[:12]}, or its merge. `pull_request_target` checks out the base unless it is told."
-        raise PolyError("This checkout does not hold the pull request's change.", hint=hint)
+        hint = f"Check out {job.head[:12]}, or its merge. `pull_request_target` checks out the base by default."
+        raise PolyError("This checkout does not contain the pull request's change.", hint=hint)
     tree = _tracked_tree(git, commit)
     found = history.named(base) if base else history.base_for(job)
     if not base and found == commit and tree == git.tree_of(commit) and not job.head:
         hint = "Give --base, such as the last release's tag."
-        raise UsageError("This checkout is at its own base, so there is no change to test.", hint=hint)
+        raise UsageError("This checkout is at the base commit, so there is no change to test.", hint=hint)
     return Upstream(address.name, address, git.path, found, commit, tree)
 
 

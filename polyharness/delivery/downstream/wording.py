@@ -21,7 +21,7 @@ LABELS: dict[Verdict, str] = {
 }
 NEEDS_NO_DETAIL: tuple[Verdict, ...] = ("pass", "compared", "unaffected")
 _HOW_TO_DECLARE = (
-    "If the break is meant, declare it: give the package a breaking version, or mark the pull request's title "
+    "If the break is intended, declare it: give the package a breaking version, or mark the pull request's title "
     "with `!`, as in `feat!: ...`."
 )
 
@@ -32,7 +32,7 @@ def headline(result: Downstream) -> str:
     if result.state == "failed":
         text = f"This change breaks {counts['upstream_break']:,} of {total}."
     elif result.state == "incomplete":
-        text = f"There is no answer for {unanswered:,} of {total}." if unanswered else "The check is incomplete."
+        text = f"There is no result for {unanswered:,} of {total}." if unanswered else "The check is incomplete."
     elif result.state == "declared":
         text = f"This change is declared as breaking, and {counts['needs_adapting']:,} of {total} must adapt."
     elif not (tested := count_tested(result)):

@@ -50,7 +50,7 @@ def hold_for(
     verdict = next((one for one in verdicts if one.trees.get(name) == tree and one.steps), None)
     passes = passes_in(verdict.steps) if verdict else None if has_tests else 0
     if passes is not None and passes < (target.passes or 0):
-        concerns.insert(0, f"the count of tests that pass falls from {target.passes:,} to {passes:,}")
+        concerns.insert(0, f"the number of passing tests falls from {target.passes:,} to {passes:,}")
     return Hold(tree=tree, concerns=concerns[:_MOST_NAMED], passes=passes) if concerns else None
 
 
@@ -74,17 +74,17 @@ def refuse_if_pushed_unseen(local: LocalSession, git: Git, name: str, head: str,
     since = _last_vetted(git, target, git.merge_base(head, base) or rollout.session.repos[name].base_sha)
     checkout, tree = local.checkout(rollout.session.repos[name]), git.tree_of(head)
     if hold := hold_for(rollout, load_config(local.home), name, checkout, tree, since=since):
-        reason = f"It has commits that poly did not push, and they wait for a person: {listed(hold.concerns, 3)}"
+        reason = f"It has commits that poly did not push, and they need your review: {listed(hold.concerns, 3)}"
         pulling = f"Pull them into {checkout}, or revert them there, and run `poly pr --repo {name}`."
         raise HeldError(reason, hint=held_step(name, hold).hint if target.hold == hold else pulling)
 
 
 def held_step(name: str, hold: Hold, **known: object) -> RolloutStep:
     hint = (
-        f"Read it with `poly diff --repo {name}`. Then accept it with `poly rollout --accept-fix {name}`, "
-        "or take that part out of its checkout and run `poly rollout` again."
+        f"Read it with `poly diff --repo {name}`. Then accept it with `poly rollout --accept-fix {name}`, or remove "
+        "that part from its checkout and run `poly rollout` again."
     )
-    reason = f"Its fix waits for a person: {listed(hold.concerns, 3)}."
+    reason = f"Its fix is held for your review: {listed(hold.concerns, 3)}."
     return step(name, "held", reason, hint=hint, hold=hold, **known)
 
 
@@ -93,7 +93,7 @@ def refuse_if_held(
 ) -> None:
     """Before a push. Where no agent and no patch has been at work, the person's own edits are their business."""
     if Trial(checkout).is_under_way:
-        hint = "Run `poly rollout`, which tests that patch or takes it out."
+        hint = "Run `poly rollout`, which tests that patch or removes it."
         raise HeldError("Another repo's patch is being tried in its checkout.", hint=hint)
     if (target := rollout.targets.get(name)) is None or not target.needs_vetting:
         return

@@ -101,7 +101,7 @@ def _resolved(session: Session, options: LandOptions) -> LandOptions:
     """With the session's own names for the repos."""
     released = {session.repo(name).name: text.removeprefix("v") for name, text in options.released.items()}
     if wrong := [text for text in released.values() if not looks_like_version(text)]:
-        raise UsageError(f"{wrong[0]!r} is not a version.", hint="Give one as in --released ui=2.0.0.")
+        raise UsageError(f"{wrong[0]!r} is not a version.", hint="For example: --released ui=2.0.0.")
     accept = list(dict.fromkeys(session.repo(name).name for name in options.accept))
     again = [session.repo(name).name for name in options.release_again]
     return replace(options, accept=accept, released=released, release_again=again)

@@ -9,7 +9,7 @@ from polyharness.base.errors import PolyError
 from polyharness.delivery.work import Work
 from polyharness.forges import ForgeError
 
-AGAIN = "Run `poly land` again, and it carries on."
+AGAIN = "Run `poly land` again to continue."
 SETTLING_SECONDS = 120
 """For a forge to notice a push, and for its CI to report a first check."""
 _OUTAGE_SECONDS = 300
@@ -35,9 +35,9 @@ class MergeConflictError(PolyError):
     def __init__(self, work: Work, base: str) -> None:
         super().__init__(
             f"it conflicts with {base}",
-            hint="Give that to its agent with `poly land --resolve`. "
-            f"Or run `git pull --no-rebase {work.git.remote()} {base}` in {work.checkout}, resolve and commit, "
-            "and run `poly update`, `poly verify` and `poly pr`.",
+            hint="Have its agent resolve the conflict with `poly land --resolve`. Or run `git pull --no-rebase "
+            f"{work.git.remote()} {base}` in {work.checkout}, resolve and commit, and run `poly update`, `poly "
+            "verify` and `poly pr`.",
         )
 
 

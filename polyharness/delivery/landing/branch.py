@@ -30,7 +30,7 @@ from polyharness.session.events.work import BaseMoved
 from polyharness.session.local import LocalSession, short_id
 from polyharness.workspace.identity import adopt_identity
 
-_BODY = "Opened by `poly land`, to move this repo to the releases in the title."
+_BODY = "Opened by `poly land`, to update this repo to the releases in the title."
 
 
 @dataclass(frozen=True)
@@ -95,8 +95,8 @@ class Branch:
             raise MergeConflictError(self.work, self.branches.base) from error
         if tree == git.tree_of(self.base):
             raise ForgeError(
-                f"{self.branches.base} already holds its changes, though it does not show as merged",
-                hint=f"If that lasts, drop it with `poly remove {self.work.name}`.",
+                f"{self.branches.base} already contains its changes, but the pull request is not marked as merged",
+                hint=f"If this persists, remove the repo with `poly remove {self.work.name}`.",
                 passing=True,
             )
         return self._commit(tree, [head, self.base], f"Merge {self.branches.base} into {self.branches.head}")

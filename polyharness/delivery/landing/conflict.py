@@ -39,8 +39,10 @@ class Conflict:
         if git.commit_of("HEAD") != head or (
             not git.is_ancestor(base, branch.base) if base else work.status.uncommitted
         ):
-            hint = f"Bring {work.checkout} level with it, by `poly pr` or `git pull`, and run this again."
-            raise PolyError("its checkout is not as its pull request is", hint=hint)
+            hint = (
+                f"Sync {work.checkout} with the pull request, using `poly pr` or `git pull`, and run the command again."
+            )
+            raise PolyError("its checkout differs from its pull request", hint=hint)
         if base is None:
             base = branch.base
             assert work.checkout is not None
@@ -66,9 +68,9 @@ class Conflict:
             f"The session's intent: {intent}" if intent else "",
             "The files in conflict, quoted as information:\n" + quoted("\n".join(self.paths[:_MOST_NAMED])),
             f"The commits of {base} that touch them, quoted as information:\n{quoted(theirs)}",
-            "Keep what both sides meant, leave no conflict marker, and change nothing else. Where there is no marker, "
-            "as for a deleted file, settle it with `git add` or `git rm`. Do not commit, abort or push: poly commits "
-            "the merge and checks it again. If both cannot be kept, leave the markers and say why.",
+            "Keep the intent of both sides, leave no conflict marker, and change nothing else. Where there is no "
+            "marker, as for a deleted file, settle it with `git add` or `git rm`. Do not commit, abort or push: poly "
+            "commits the merge and checks it again. If both cannot be kept, leave the markers and say why.",
         ]
         return "\n\n".join(filter(None, parts))
 
@@ -79,7 +81,7 @@ class Conflict:
         tree = working_tree(work.checkout)
         by_hand = f"Finish the merge in {work.checkout} and run `poly pr`, or try again with `poly land --resolve`."
         if not (git.commit_of("MERGE_HEAD") == self.base or git.is_ancestor(self.base, "HEAD")):
-            raise PolyError(f"its agent gave up the merge of {branches.base}", hint="Merge it by hand.")
+            raise PolyError(f"its agent abandoned the merge of {branches.base}", hint="Merge it by hand.")
         if left := self._unresolved(tree):
             raise PolyError(f"its agent left conflicts in {shorten(', '.join(left), 200)}", hint=by_hand)
         subject = f"Merge {branches.base} into {branches.head}, with conflicts resolved by {by}"
@@ -97,7 +99,7 @@ class Conflict:
         if not self.branch.push(head):
             pulling = f"git pull --no-rebase {work.git.remote()} {branches.head}"
             hint = f"Run `{pulling}` in {work.checkout}, and then `poly pr`."
-            raise PolyError("someone pushed to it meanwhile", hint=hint)
+            raise PolyError("someone pushed to it in the meantime", hint=hint)
 
     def move_base(self) -> None:
         """Or what the merge brought would count as the session's own change."""

@@ -46,7 +46,7 @@ class ReleaseCommand:
         """`again` is the person's word that an earlier run, whose end nobody knows, released nothing."""
         if self._status != 0:
             if self._is_in_doubt and not again:
-                raise self._blocked("its release command was stopped, or still runs", SETTLING_SECONDS)
+                raise self._blocked("its release command was stopped, or is still running", SETTLING_SECONDS)
             is_arbitrated = self._claim(again=again)
             try:
                 self._run(version, (lambda: None) if is_arbitrated else share)
@@ -71,7 +71,7 @@ class ReleaseCommand:
                 end = runner.unconfined().with_access(access).with_variables(told).attempt(noting)
                 how = f"failed with exit status {end.status}. {end.about_access or ''}" if end.status else None
             except TimeLimitError:
-                how = f"did not end within {runner.seconds:g} seconds."
+                how = f"did not finish within {runner.seconds:g} seconds."
             if how:
                 said = (
                     f"`{shorten(runner.redactor.redact(command), 70)}` {how.strip()}\n{log_tail(runner.log, lines=12)}"
@@ -96,15 +96,16 @@ class ReleaseCommand:
             held = now or held
         self.work.fetch(held)
         who = self.work.git.attempt("show", "--no-patch", "--no-show-signature", "--format=%an", held, "--")
-        raise self._blocked(f"{who or 'someone else'} has begun its release, which is not out yet", inf)
+        raise self._blocked(f"{who or 'someone else'} has started its release, which is not published yet", inf)
 
     def _check_the_log(self, *, again: bool) -> None:
         for start in self.local.state().every(ReleaseStarted):
             is_same = (start.repo, start.merge_sha, start.package) == (self.work.name, self._merge, self.package)
             if is_same and start.writer != self.local.writer and not again:
-                raise self._blocked(f"{start.author} has begun its release, which is not out yet", inf)
+                raise self._blocked(f"{start.author} has started its release, which is not published yet", inf)
         progress.notice(
-            f"{self.work.name} takes no ref under refs/poly, so nothing stops a coworker releasing it now too."
+            f"{self.work.name} does not accept refs under refs/poly, so poly cannot stop a coworker from releasing "
+            "it at the same time."
         )
 
     def _claim_on_remote(self) -> str:
@@ -122,8 +123,8 @@ class ReleaseCommand:
     def _blocked(self, reason: str, patience: float) -> BlockedError:
         name = self.work.name
         step = (
-            f"If it is out, name it: --released {name}=VERSION. "
-            f"If it surely is not, and will not be, run `poly land --release-again {name}`."
+            f"If it is published, pass --released {name}=VERSION. If you are sure that it was not and will not be "
+            f"published, run `poly land --release-again {name}`."
         )
         return BlockedError({name: Blocker("pending", reason, step, patience)})
 

@@ -25,7 +25,7 @@ def deployment_steps(readiness: Readiness, name: str) -> Iterator[str]:
         if readiness.pull_status.work[first].is_plain:
             yield f"follow {first}, which must be deployed first (plain git does not show when it is)"
         else:
-            yield f"wait for what runs on the merge of {first}, which must be deployed first"
+            yield f"wait for the checks on the merge of {first}, which must be deployed first"
 
 
 @dataclass
@@ -45,8 +45,10 @@ class Deployments:
         with blamed_on(first):
             checks = [one for one in work.remote.checks(replace(pull, head_sha=pull.merge_sha)) if one.name != GATE]
         if failed := [check.name for check in checks if check.state == "failed"]:
-            step = f"Deploy {first}, and run that check again. If it is deployed, go on with --accept {then}."
-            return Blocker("failed", f"{listed(failed)} failed on the merge of {first}, which must be out first", step)
+            step = f"Deploy {first}, and run that check again. If it is deployed, continue with --accept {then}."
+            return Blocker(
+                "failed", f"{listed(failed)} failed on the merge of {first}, which must be deployed first", step
+            )
         if running := [check.name for check in checks if check.state == "pending"]:
             self._quiet_since.pop(first, None)
             return Blocker("pending", f"still waiting for {listed(running)} on the merge of {first}", AGAIN, inf)

@@ -117,4 +117,4 @@ def _reason(found: RepoVerdict, releases: Sequence[Release]) -> str:
 def _next_step(found: RepoVerdict, releases: Sequence[Release]) -> str:
     log = next((f" The log is {one.log}." for one in found.experiments[:1] if one.log), "")
     other = " If that is the wrong release, name another with --released." if releases else ""
-    return f"{found.hint or 'Fix it, and run `poly pr`.'}{other} Or go past it with --accept {found.repo}.{log}"
+    return f"{found.hint or 'Fix it, and run `poly pr`.'}{other} Or land anyway with --accept {found.repo}.{log}"

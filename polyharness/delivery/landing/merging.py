@@ -43,7 +43,7 @@ class Merger:
                 self._sent.add((name, rules.queue_sha))
             return Blocker("pending", "still waiting for the merge queue", AGAIN, inf)
         if self.has_sent(name, pull):
-            reason = "it left the merge queue unmerged" if rules.has_queue else "it does not show as merged"
+            reason = "it left the merge queue without being merged" if rules.has_queue else "it is not marked as merged"
             return Blocker("failed", reason, f"See why at {pull.url or 'its remote'}.", patience=10)
         progress.step(f"Merging {name}")
         upstream = Upstream(local, pull_status.work, name, pull)
@@ -63,9 +63,9 @@ class Merger:
 
 def method_for(rules: MergeRules, configured: MergeMethod | None) -> MergeMethod:
     if not rules.methods:
-        raise PolyError("it allows no way of merging that poly knows", hint="Merge it by hand, and run this again.")
+        raise PolyError("it allows no merge method that poly supports", hint="Merge it by hand, and run this again.")
     if configured and configured not in rules.methods:
-        hint = f"Set merge_method in config.toml to {' or '.join(rules.methods)}, or take it out."
+        hint = f"Set merge_method in config.toml to {' or '.join(rules.methods)}, or remove that setting."
         raise PolyError(f"it cannot be merged by {configured}", hint=hint)
     return configured or rules.methods[0]
 
@@ -74,7 +74,9 @@ def open_gate(work: Work, pull: PullRequest, check: RuleCheck, *, accepted: bool
     """Where no rule can name it, only one that is there already is in the way."""
     if work.is_plain or not (check.rules.names_statuses or check.reading.gate):
         return
-    summary = "Accepted by the person who lands it" if accepted else "Its checks pass and its consumers verify"
+    summary = (
+        "Accepted by the person who ran `poly land`" if accepted else "Its checks pass and its consumers' tests pass"
+    )
     try:
         work.remote.post_status(pull, Check(GATE, "passed", summary=summary))
     except ForgeError as error:

@@ -113,7 +113,11 @@ class Planner:
             tools = (release_tool_of(checkout, need.folder) for need in self.route.needs_from(name) if checkout)
             tool = next(filter(None, tools), None)
             how = f"{tool.name} makes it{' through a pull request' * bool(tool.pull_branch)}" if tool else None
-            release = [f"wait for a release of {needed} ({how or 'nothing here raises its version'})"] if needed else []
+            release = (
+                [f"wait for a release of {needed} ({how or 'this change does not raise its version'})"]
+                if needed
+                else []
+            )
             cutting = ["run its release command"] if needed and settings.release else []
             opening = "open a pull request and merge it, if that changes anything"
             return [*moves, opening, *self._reviews_to_come(name), *cutting, *release] if moves else []
@@ -136,7 +140,8 @@ class Planner:
     def _left_as_they_are(self, name: str) -> list[str]:
         rows = (row for row, upstream in self.route.unmoved if row.repo == name and upstream in self.repos)
         return [
-            f"leave the range of {row.package} in {row.manifest} as it is, and wait for no {row.ecosystem} release"
+            f"leave the range of {row.package} in {row.manifest} unchanged, and do not wait for its {row.ecosystem} "
+            "release"
             for row in rows
         ]
 
@@ -183,9 +188,9 @@ class Planner:
             try:
                 consumer.check_ranges([self._likely(need) for need in needs.values()])
             except PolyError as error:
-                hint = 'Fix that, or set released_by = "merge" for its upstream and move the range yourself.'
+                hint = 'Fix that, or set released_by = "merge" for its upstream and update the range yourself.'
                 raise PolyError(error.message, hint=error.hint or hint) from error
-        return [f"move to the release of {', '.join(need.package for need in needs.values())}"]
+        return [f"update to the release of {', '.join(need.package for need in needs.values())}"]
 
     def _check_registry(self, consumer: Consumer, need: AwaitedPackage) -> None:
         """That the consumer's own tool works, and will take the release when it is minutes old."""
@@ -236,8 +241,8 @@ class Planner:
             raised, rank = upstream.raised(need), rules_for(need.ecosystem).rank
             is_checked = raised and not upstream.goes_by_tag(need) and name not in self.options.accept
             if raised and is_checked and rank(raised) in map(rank, upstream.known(need)):
-                hint = "Give it a version that is new, and run `poly verify` and `poly pr`."
-                raise PolyError(f"{need.package} {raised} is in the registry already, without this change", hint=hint)
+                hint = "Give it a new version, and run `poly verify` and `poly pr`."
+                raise PolyError(f"{need.package} {raised} is already in the registry, without this change", hint=hint)
             unchanged = f" (its manifest still says {version})" if (version := upstream.declared(need)) else ""
             yield f"wait for {upstream.awaited(need)}{'' if raised or upstream.tool_of(need) else unchanged}"
 

@@ -115,7 +115,7 @@ class Readiness:
         """Against the base and the `rules` as they are now. The last test may have taken long."""
         (branch := self.branch(name)).check(pull.head_sha)
         if not rules.has_queue and not branch.work.git.is_ancestor(branch.base, pull.head_sha):
-            return Blocker("pending", f"{pull.branches.base} keeps moving", AGAIN, inf)
+            return Blocker("pending", f"{pull.branches.base} keeps getting new commits", AGAIN, inf)
         if RuleCheck(self.pull_status.readings[name], rules).may_hide_a_failure and name not in self.options.accept:
             return Blocker("pending", "a check that the token cannot read may not pass", AGAIN, SETTLING_SECONDS)
         return self._demand(name, pull, rules)
@@ -224,10 +224,10 @@ class Readiness:
         result = self._results.get(name)
         if not result or name in self.options.accept or result.state in ("passed", "waiting_on_upstream"):
             return None
-        step = f"{result.next_step or 'Wait with `poly ci --watch`.'} Or go past it with --accept {name}."
+        step = f"{result.next_step or 'Wait with `poly ci --watch`.'} Or land anyway with --accept {name}."
         if result.state == "failed":
-            return Blocker("failed", result.reason or "it is red", step)
-        return Blocker("pending", result.reason or "it is not green", step, self._patience(name))
+            return Blocker("failed", result.reason or "its checks fail", step)
+        return Blocker("pending", result.reason or "its checks have not passed", step, self._patience(name))
 
     def _patience(self, name: str) -> float:
         """With its checks."""
@@ -237,7 +237,10 @@ class Readiness:
 
     def _demand(self, name: str, pull: PullRequest, rules: MergeRules) -> Blocker | None:
         if who := rules.reviews.changes_requested_by:
-            step = f"Make them, as with `poly fix`, and get an approval. Or have the review dismissed at {pull.url}."
+            step = (
+                "Make the changes, for example with `poly fix`, and get an approval. Or have the review dismissed at "
+                f"{pull.url}."
+            )
             return Blocker("failed", f"{listed(who)} asked for changes", step)
         earlier = {one.url for up in self.route.order.above(name) if (one := self.pull_status.readings[up].pull)}
         others = [f"{url} to merge" for url in rules.blocked_by if url not in earlier]
@@ -263,11 +266,13 @@ class Readiness:
         wish = None if blocker else RuleCheck(reading, reading.rules).unexplained()
         # For a commit that a landing has just pushed, a deployment or a scan may still come.
         if wish and not self.branch(name).is_ours(reading.pull.head_sha):
-            blocker = Blocker("pending", f"its forge blocks it, for {wish}", f"See why at {reading.pull.url}.")
+            blocker = Blocker(
+                "pending", f"its forge blocks the merge, and requires {wish}", f"See why at {reading.pull.url}."
+            )
         if not (blocker and self.unlanded_upstreams(name)):
             return blocker
         in_vain = reading.rules.lacks_approval and reading.rules.dismisses_approvals and self.route.needs_of(name)
-        warning = " The commit that moves it to the release will dismiss an approval given now." if in_vain else ""
+        warning = " The commit that updates it to the release will dismiss an approval given now." if in_vain else ""
         step = f"{blocker.next_step}{warning} Or let the earlier waves go first with --accept {name}."
         return replace(blocker, next_step=step)
 
@@ -290,7 +295,7 @@ class Readiness:
         failed = ", ".join(check.name for check in self.pull_status.failed_checks(name))
         if not failed or name in self.options.accept:
             return None
-        return Blocker("failed", f"{failed} failed", f"See why with `poly ci`, or go past it with --accept {name}.")
+        return Blocker("failed", f"{failed} failed", f"See why with `poly ci`, or land anyway with --accept {name}.")
 
     def _objection(self, name: str) -> Blocker | None:
         """From a consumer that has yet to land."""
@@ -302,7 +307,7 @@ class Readiness:
             if evidence and name in evidence.owners and name not in self.options.accept:
                 return Blocker("failed", f"it breaks {consumer}", f"Fix it, or run `poly plan --breaking {name}`.")
             if consumer not in self.options.accept and (evidence is None or evidence.verdict != "pass"):
-                step = f"Run `poly verify`, or go past it with --accept {consumer}."
+                step = f"Run `poly verify`, or land anyway with --accept {consumer}."
                 found = f"has the verdict {evidence.verdict}" if evidence else "is not verified"
                 return Blocker("pending", f"{'it' if consumer == name else f'its consumer {consumer}'} {found}", step)
         return None
@@ -327,7 +332,7 @@ class Readiness:
             return Blocker("pending", f"still waiting for {', '.join(sorted(missing))} to start", AGAIN, inf)
         skipped = [check.name for check in checks if check.state == "skipped"]
         if skipped and settling.ready_for < SETTLING_SECONDS:
-            return Blocker("pending", f"{listed(skipped, 3)} may start, now that it is no draft", AGAIN, inf)
+            return Blocker("pending", f"{listed(skipped, 3)} may start, now that it is no longer a draft", AGAIN, inf)
         return None
 
     def _intrusion(self, name: str, agreed_head: str | None) -> Blocker | None:
@@ -337,7 +342,7 @@ class Readiness:
             return None
         if reading.pull is None:
             is_lost = agreed_head or branch.work.record or (reading.has_change and branch.work.is_changed)
-            return Blocker("failed", "it has work and no pull request", "Run `poly pr`.") if is_lost else None
+            return Blocker("failed", "it has changes but no pull request", "Run `poly pr`.") if is_lost else None
         if reading.pull.state != "open":
             return None
         with blamed_on(name):
@@ -345,7 +350,9 @@ class Readiness:
             if head == agreed_head if agreed_head else branch.work.git.is_ancestor(head, branch.base):
                 return None
         return Blocker(
-            "failed", f"someone pushed {head[:10]} to it meanwhile", "Look at that, and run `poly land` again."
+            "failed",
+            f"someone pushed {head[:10]} to it in the meantime",
+            "Review that commit, and run `poly land` again.",
         )
 
     def _not_green_in_plan(self, name: str) -> Blocker | None:
@@ -373,7 +380,7 @@ class Readiness:
             return None
         who = work.git.run("show", "--no-patch", "--no-show-signature", "--format=%an", head)
         pulling = f"git pull {work.git.remote()} {pull.branches.head}"
-        step = f"Run `{pulling}` in {work.checkout}, look at it, and run `poly verify`."
+        step = f"Run `{pulling}` in {work.checkout}, review the new commits, and run `poly verify`."
         return Blocker("failed", f"{who} pushed {head[:10]} to it, which this session has not seen", step)
 
     def _in_a_cycle(self, name: str) -> Blocker | None:
@@ -382,13 +389,13 @@ class Readiness:
             return None
         if pairs := [str(pair) for pair in self.route.order.pairs if {pair.provider, pair.consumer} <= set(cycle)]:
             step = (
-                "Make one side work with both the old and the new of the other, and run `poly verify` and `poly pr`. "
-                "Or merge them together, and accept the failures in between, with --allow-cycle."
+                "Make one side work with both the old and the new version of the other, and run `poly verify` and "
+                "`poly pr`. Or merge them together, and accept the failures in between, with --allow-cycle."
             )
             has_order = deploy_order(cycle, self.route.order.pairs) is not None
-            but = ", but what they need of each other asks for the opposite order" * has_order
+            but = ", but their dependencies require the opposite order" * has_order
             return Blocker("failed", f"no order of deployment is safe: {'; '.join(pairs)}{but}", step)
-        step = "Break the cycle, or land it as one wave, with its ranges as they are, with --allow-cycle."
+        step = "Break the cycle, or pass --allow-cycle to land these repos in one wave without changing their ranges."
         return Blocker("failed", f"{' and '.join(cycle)} depend on each other", step)
 
     @cached_property

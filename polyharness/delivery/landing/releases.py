@@ -133,8 +133,12 @@ class Upstream:
         self._check_not_hidden(need)
         if waiting := self._for_release_pull(need):
             raise BlockedError({self.name: waiting})
-        doubt = "".join(f" ({version} is out, and is not seen to hold the change)" for version in self._doubted)
-        step = f"Release it, and run `poly land` again. If it is out, name it: --released {self.name}=VERSION."
+        doubt = "".join(
+            f" ({version} is published, but does not appear to contain the change)" for version in self._doubted
+        )
+        step = (
+            f"Release it, and run `poly land` again. If it is already published, pass --released {self.name}=VERSION."
+        )
         raise BlockedError({self.name: Blocker("pending", f"still waiting for {self.awaited(need)}{doubt}", step, inf)})
 
     def release(self, need: AwaitedPackage) -> Release | None:
@@ -186,13 +190,14 @@ class Upstream:
         carried, declared = self._carried(need), self._declared_level
         if carried < (tool.notes.level_for(need.package, declared) if tool.notes else declared):
             message = f"the plan calls for a {declared} release of {need.package}, and {tool.name} would not make one"
-            raise PolyError(message, hint=f"Run `poly pr`, or go past it with --accept {self.name}.")
+            raise PolyError(message, hint=f"Run `poly pr`, or land anyway with --accept {self.name}.")
         if not (carried or tool.has_unread_rules):
             hint = (
-                f"Run `poly pr`, after `poly plan --feature {self.name}` if the change says that it needs no release. "
-                f'If no consumer needs it, set released_by = "merge". Or go past it with --accept {self.name}.'
+                "Run `poly pr`. If the change is marked as needing no release, run `poly plan --feature "
+                f'{self.name}` first. If no consumer needs it, set released_by = "merge". Or land anyway with '
+                f"--accept {self.name}."
             )
-            raise PolyError(f"nothing in it has {tool.name} release {need.package}", hint=hint)
+            raise PolyError(f"nothing in its change would make {tool.name} release {need.package}", hint=hint)
 
     def _cut(self, need: AwaitedPackage, share: Callable[[], object], *, again: bool) -> None:
         version = self._version_to_cut(need)
@@ -202,14 +207,14 @@ class Upstream:
             )
         except PolyError as error:
             if error.hint and version == self.declared(need) and not self.raised(need):
-                error.hint = f"Its manifest still says {version}, which may be taken. {error.hint}"
+                error.hint = f"Its manifest still says {version}, which may already be published. {error.hint}"
             raise
 
     def _version_to_cut(self, need: AwaitedPackage) -> str:
         """What its files say, or else the version that follows its last tag."""
         if version := self.declared(need):
             return version
-        by_hand = f"Or release it by hand, with no `release` in config, and name that: --released {self.name}=VERSION."
+        by_hand = f"Or release it by hand, with no `release` in config, and pass --released {self.name}=VERSION."
         is_by_tag = ECOSYSTEMS[need.ecosystem].versions_by_tag(self._reader(self._span[1], need))
         if not (is_by_tag or self.tool_of(need)) and "POLY_VERSION" in (self.settings.release or ""):
             hint = f"Put it in the manifest, or in a source file as plain text. {by_hand}"
@@ -223,11 +228,15 @@ class Upstream:
         history = set(self.work.git.about(self._span[1]).run("rev-list", self._span[1], "--").split())
         if (last := next((one.version for one, commit in reversed(stable) if commit in history), None)) is None:
             hint = f"Tag its last release, as in v1.0.0. {by_hand}"
-            raise PolyError(f"{need.package} has no version, and no tag to count from", hint=hint)
+            raise PolyError(f"{need.package} has no version, and no tag to derive one from", hint=hint)
         version = _next_version(rules, need.package, last, max(self._declared_level, self._carried(need), Level.PATCH))
         if any(rules.same(version, one.version) for one, _ in stable):
-            hint = f"Declare another level with `poly plan`. {by_hand}"
-            raise PolyError(f"{need.package} {version} would follow {last}, and is tagged on another branch", hint=hint)
+            hint = f"Mark the change as a feature or as breaking with `poly plan`. {by_hand}"
+            raise PolyError(
+                f"{need.package} {version} would be the version after {last}, but it is already tagged on another "
+                "branch",
+                hint=hint,
+            )
         return version
 
     def _for_release_pull(self, need: AwaitedPackage) -> Blocker | None:

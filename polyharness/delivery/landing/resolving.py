@@ -66,7 +66,7 @@ def _begin(pull_status: PullStatus, name: str) -> Conflict | None:
 def _finish(conflict: Conflict, turns: list[TurnResult]) -> Blocker | None:
     if any(turn.status == "pending" for turn in turns):
         return Blocker(
-            "pending", "its agent waits for an answer", "Run `poly answer`, and `poly land --resolve` again."
+            "pending", "its agent is waiting for an answer", "Run `poly answer`, and `poly land --resolve` again."
         )
     if any(turn.status != "done" for turn in turns):
         return Blocker(
@@ -76,7 +76,9 @@ def _finish(conflict: Conflict, turns: list[TurnResult]) -> Blocker | None:
         conflict.finish()
         _await_forge(conflict)
     except PolyError as error:
-        refused = " `--approve edits` allows what it was refused." if any(turn.refused for turn in turns) else ""
+        refused = (
+            " `--approve edits` allows the actions that were refused." if any(turn.refused for turn in turns) else ""
+        )
         return replace(hold_for(error), next_step=f"{error.hint or ''}{refused}")
     return None
 

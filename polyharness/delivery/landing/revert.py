@@ -57,9 +57,12 @@ def revert(local: LocalSession, *, name: str | None = None) -> Reverting:
     work = work_of(local, session, Forges(load_config(local.home)))
     merged = _merged_pulls(session, work)
     if not merged:
-        raise PolyError(f"Nothing of {session.name} has landed.", hint="To give it up, run `poly close`.")
+        raise PolyError(f"No part of {session.name} has landed.", hint="To abandon it, run `poly close`.")
     if gone := _merged_and_gone(session):
-        progress.notice(f"Not reverted, since they merged and then left the session: {shorten(', '.join(gone), 500)}.")
+        progress.notice(
+            "Not reverted, because they were removed from the session after they merged: "
+            f"{shorten(', '.join(gone), 500)}."
+        )
     spans = {repo: [_span_of(work[repo], pull) for pull in pulls] for repo, pulls in merged.items()}
     for repo, pulls in merged.items():
         _check_nothing_purged_returns(work[repo], pulls[0].branches.base, spans[repo])
@@ -169,7 +172,7 @@ def _check_nothing_purged_returns(work: Work, branch: str, spans: list[Span]) ->
             if not git.run(*search, f"--find-object={details.split()[2]}", base, "--", f":(literal){path}"):
                 raise PolyError(
                     f"{branch} of {work.name} was rewritten, and a revert would bring back a version of {path} that "
-                    "it dropped.",
+                    "the rewrite removed.",
                     hint="Open a session with `poly new`, and undo the change by hand.",
                 )
 

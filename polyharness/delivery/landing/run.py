@@ -169,17 +169,19 @@ class LandingRun:
             if pull and rules and (rules.is_queued or self._merger.has_sent(name, pull)):
                 return False
             if pull is None and not branch.work.git.is_ancestor("HEAD", branch.base):
-                raise PolyError(f"it is not on {branch.branches.base}", hint="Move its ranges, and run `poly pr`.")
+                raise PolyError(
+                    f"it is not on {branch.branches.base}", hint="Update its version ranges, and run `poly pr`."
+                )
             start = pull.head_sha if pull else branch.base
             head = start if rules and rules.has_queue else branch.with_base(start)
             if releases and (name, head) not in self._moved:
-                progress.step(f"Moving {name} to {', '.join(map(str, releases))}")
+                progress.step(f"Updating {name} to {', '.join(map(str, releases))}")
                 head = branch.with_releases(head, releases)
                 self._moved.add((name, head))
             if head == start and readiness.failed_too_early(name) and not branch.is_ours(head):
                 head = branch.for_another_run(head)
             if head != start and not branch.push(head):
-                blocker = Blocker("pending", "its branch is not where it was just seen", AGAIN, SETTLING_SECONDS)
+                blocker = Blocker("pending", "its branch changed just before poly pushed", AGAIN, SETTLING_SECONDS)
                 raise BlockedError({name: blocker})
             if pull and pull.draft:
                 remote.mark_ready(pull)

@@ -261,6 +261,6 @@ def _adoptions(work: Iterable[Work], options: PullOptions) -> dict[str, PullLink
     by_identity = {one.address.identity: one.name for one in work} if options.adopt else {}
     links = [PullLink.parse(text) for text in options.adopt]
     if strangers := [link.repo for link in links if link.repo.identity not in by_identity]:
-        hint = f"Bring it in with `poly add {strangers[0].url}`."
+        hint = f"Add it with `poly add {strangers[0].url}`."
         raise PolyError(f"{strangers[0].name} is not among this session's writable repos.", hint=hint)
     return {by_identity[link.repo.identity]: link for link in links}

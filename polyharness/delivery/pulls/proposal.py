@@ -55,7 +55,7 @@ class Proposal:
         summary = self._summary(wording)
         if not (noted := [one.needs.tool.name for one in releases if one.write_note(summary)]):
             return None
-        self.done += [f"wrote a note for {name}" for name in dict.fromkeys(noted)]
+        self.done += [f"wrote a release note for {name}" for name in dict.fromkeys(noted)]
         self.work = replace(work)
         return self.release.needs.tree, working_tree(work.checkout)
 
@@ -183,7 +183,7 @@ class Proposal:
                 raise
             return found
         if not options.ready and not pull.draft:
-            progress.notice(f"{work.name} offers no drafts, so {pull.url} is an ordinary pull request.")
+            progress.notice(f"{work.name} does not support drafts, so {pull.url} is an ordinary pull request.")
         self.done.append("opened")
         return pull
 
@@ -238,6 +238,6 @@ def _base_branch(work: Work) -> str:
     if len(holders) > 1:
         raise PolyError(
             f"The base of {work.name} is not on {repo.default_branch}, but on {' and '.join(holders[:5])}.",
-            hint=f"Say which with `poly pr --repo {work.name} --base BRANCH`.",
+            hint=f"Choose one with `poly pr --repo {work.name} --base BRANCH`.",
         )
     return holders[0]

@@ -70,9 +70,9 @@ def push(work: Work, url: str, branch: str, head: str, *, replacing: str | None)
         return
     message = f"Cannot push {work.name}: {shorten(complaint[-600:], 600)}"
     if _NO_RIGHT.search(complaint):
-        raise PushDeniedError(message, hint="Ask for the right to push, or check which account git uses.")
+        raise PushDeniedError(message, hint="Ask for push access, or check which account git uses.")
     if _OUTAGE.search(complaint):
-        raise ForgeError(message, hint="Run the command again once the remote answers.", passing=True)
+        raise ForgeError(message, hint="Run the command again when the remote is reachable.", passing=True)
     first = "Give git a credential helper or an ssh key" if _NO_LOGIN.search(complaint) else "Fix that"
     raise PolyError(message, hint=f"{first}, and run `poly pr` again.")
 

@@ -61,10 +61,10 @@ class ProposedRelease:
         if tool.notes:
             levels = self.needs.lacking_note(self.level, self.declared)
             what = ", ".join(f"{package} ({level})" for package, level in (levels or {}).items()) or "no release"
-            return None if levels is None else f"a note for {tool.name}: {what}"
+            return None if levels is None else f"a release note for {tool.name}: {what}"
         is_unsaid = not (self.is_carried or self.work.status.uncommitted or tool.goes_by_path)
         is_unsaid = is_unsaid and self.can_be_said(self.options.title or self.session.intent or "Change it")
-        return f"an empty commit that has {tool.name} make a {self.level} release" if is_unsaid else None
+        return f"an empty commit so that {tool.name} makes a {self.level} release" if is_unsaid else None
 
     def can_be_said(self, text: str) -> bool:
         return self._convention(self.level).is_heard(text)

@@ -16,7 +16,8 @@ def check_not_rewritten(work: Work, head: str, branch: str, base: str) -> None:
     rebase = f"`git rebase --onto {base[:10]} {purged[:10]}` in {work.checkout}"
     first = "`poly update`, which keeps only the session's own commits" if _can_update(work, branch) else rebase
     raise PolyError(
-        f"{branch} of {work.name} was rewritten, and this branch would bring back {purged[:10]}, which it dropped.",
+        f"{branch} of {work.name} was rewritten, and this branch would bring back {purged[:10]}, which the rewrite "
+        "removed.",
         hint=f"Run {first}. Then run `poly verify` and `poly pr`.",
     )
 
@@ -24,11 +25,12 @@ def check_not_rewritten(work: Work, head: str, branch: str, base: str) -> None:
 def _check_not_redone(work: Work, head: str, branch: str, base: str, former: list[str]) -> None:
     for commit, files in purged_in_disguise(work.git, head, target=base, former=former).items():
         what = listed(files) if files else "a copy of a commit"
-        by_hand = f"Take it out with `git rebase -i {base[:10]}` in {work.checkout}"
+        by_hand = f"Remove it with `git rebase -i {base[:10]}` in {work.checkout}"
         raise PolyError(
-            f"{branch} of {work.name} was rewritten, and {commit[:10]} would bring back {what}, which it dropped.",
-            hint=f"{'Run `poly update`' if _can_update(work, branch) and not files else by_hand}. "
-            "If a dropped commit is meant to return, bring it with `git cherry-pick -x`.",
+            f"{branch} of {work.name} was rewritten, and {commit[:10]} would bring back {what}, which the rewrite "
+            "removed.",
+            hint=f"{'Run `poly update`' if _can_update(work, branch) and (not files) else by_hand}. To restore a "
+            "removed commit on purpose, use `git cherry-pick -x`.",
         )
 
 

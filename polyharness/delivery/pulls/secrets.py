@@ -75,8 +75,8 @@ class SecretCheck:
         glob = self.redactor.redact(first.path).replace(REDACTED, "*")
         raise PolyError(
             f"Nothing was pushed, because of what looks like a secret in {', '.join(places)}{more}.",
-            hint=f"{rewrite if first.commit else 'Take it out, or have git ignore that file'}. "
-            f"If it is no secret, pass --allow-secret '{glob}'.",
+            hint=f"{rewrite if first.commit else 'Remove it, or have git ignore that file'}. If it is not a secret, "
+            f"pass --allow-secret '{glob}'.",
         )
 
     def _in_lines(self, lines: list[_Line]) -> Iterator[tuple[_Line, str]]:

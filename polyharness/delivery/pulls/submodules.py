@@ -35,7 +35,7 @@ def check_pins(work: Work, head: str, base: str) -> None:
         if pin.url is None:
             raise PolyError(
                 f"{work.name} pins {name} as a submodule, but .gitmodules gives no address for it.",
-                hint=f"Add it with `git submodule add`, or take it out with `git rm --cached {name}`, and commit that.",
+                hint=f"Add it with `git submodule add`, or remove it with `git rm --cached {name}`, and commit that.",
             )
         if not _is_on_remote(work, pin, pin.url):
             raise PolyError(

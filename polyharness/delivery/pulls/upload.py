@@ -48,7 +48,7 @@ class Upload:
         check_nested_repos(work.checkout, paths)
         if large := next((path for path in paths if is_oversized(work.checkout / path)), None):
             raise PolyError(
-                f"{large} in {work.name} has over {size(LARGEST_FILE)}, so poly does not commit it.",
+                f"{large} in {work.name} is larger than {size(LARGEST_FILE)}, so poly does not commit it.",
                 hint="Have git ignore it, or commit it yourself, and run `poly pr` again.",
             )
         tree = working_tree(work.checkout)
@@ -69,12 +69,16 @@ class Upload:
             return False
         tool = release.needs.tool
         if not release.can_be_said(title):
-            progress.notice(f"By the rules of {tool.name} in {self.work.name}, this makes no {release.level} release.")
+            progress.notice(
+                f"By the rules of {tool.name} in {self.work.name}, this change does not cause a {release.level} "
+                "release."
+            )
             return False
         if tool.goes_by_path:
             progress.notice(
-                f"No commit in {self.work.name} has {tool.name} make a {release.level} release, and an empty one would "
-                "count for every package or for none. Reword one, or squash it under its title."
+                f"No commit in {self.work.name} would cause {tool.name} to make a {release.level} release, and an "
+                "empty commit would apply to every package or to none. Reword a commit, or squash the pull request "
+                "under its title."
             )
             return False
         self._commit(wording, base, self.work.git.tree_of("HEAD"), title)

@@ -64,7 +64,7 @@ class ChangeMaker:
 
     def _move(self, bump: Bump) -> bool:
         copy = ECOSYSTEMS[bump.ecosystem].releases.committed_copy(self.checkout, bump.package)
-        by_hand = f"To update it by hand, bring it in with `poly add {self.repo}`, edit it there, and retry it."
+        by_hand = f"To update it by hand, add it with `poly add {self.repo}`, edit it there, and retry it."
         try:
             # A script adapts the code to the release, so the older versions will no longer do.
             raises = self.raises_floor or bool(self.script and not self._consumer.is_on(_release(bump)))
@@ -72,7 +72,7 @@ class ChangeMaker:
         except TooNewError as error:
             if not error.limit.hides_releases and self.lacks_release():
                 raise NotReleasedError(f"{bump} is not released.") from error
-            again = "Merge that, or wait until the release is old enough, and run `poly rollout --retry-failed`."
+            again = "Merge that change, or wait until the release is old enough, and run `poly rollout --retry-failed`."
             raise PolyError(error.message, hint=f"{error.hint} {again}") from error
         except PolyError as error:
             is_from_a_tool = isinstance(error, StillLockedError) or isinstance(error.__cause__, CommandError)

@@ -53,7 +53,9 @@ class RolloutRun:
         self.pause("release", f"Still waiting for {change.bump}.", "Run `poly rollout` again once it is published.")
 
     def await_answer(self) -> None:
-        self.pause("agent", "An agent waits for your answer.", "Give it in `poly attach`, and run this again.")
+        self.pause(
+            "agent", "An agent is waiting for your answer.", "Answer it in `poly attach`, and run the command again."
+        )
 
     def change_in(self, rollout: Rollout, repo: str, checkout: Path, script: str | None = None) -> ChangeMaker:
         log = self.local.home.logs_of("rollout", self.local.id) / f"{folder_name(repo.replace('/', '-'))}.log"

@@ -124,7 +124,11 @@ class Intake:
         Git(draft).run("read-tree", "--reset", tree := working_tree(draft))
         if (diff := diff_between(draft, base, tree)) is None:
             strays = shorten(", ".join(left_behind or strays_among(draft, read_status(draft).uncommitted)), 200)
-            return step(name, "unchanged", f"It made only what poly does not commit: {strays}." if strays else None)
+            return step(
+                name,
+                "unchanged",
+                f"The change only created files that poly does not commit: {strays}." if strays else None,
+            )
         return step(name, "changed" if self._context.settings.test else "ready", diff=diff, tree=tree)
 
     def _known(self, target: Target) -> KnownRepo:

@@ -31,7 +31,7 @@ _WITH_AGENTS: dict[str, State] = {"broken": "changed", "assigned": "assigned", "
 """Each with the state in which its agent has yet to have a turn."""
 _KEEP_THE_CHANGE = (
     "Keep the rollout's own change, and adapt to it. If your fix does not work with an older version that a manifest "
-    "still admits, raise that range. End by saying what fixed it, for the other repos."
+    "still allows, raise that range. End by saying what fixed it, for the other repos."
 )
 _ONE_OF_MANY = (
     "This change is being made in many repos. Make it in yours alone, and change nothing if yours does not need it. "
@@ -170,7 +170,7 @@ class Mender:
     def may_ask(self, names: Iterable[str]) -> bool:
         context, session = self.context, self.context.local.state()
         if reached := budget_reached(session.latest(BudgetSet), session_cost(session).total):
-            context.pause("budget", reached, "Go on with a higher --budget.")
+            context.pause("budget", reached, "Continue with a higher --budget.")
         try:
             for name in names:
                 agent_in(context.local, name)
@@ -186,11 +186,16 @@ class Mender:
                 continue
             if turn.refused and not (context.audience.attended or context.approve == "all") and self._is_idle(target):
                 hint = "Run this again with --approve edits or --approve all."
-                context.pause("agent", f"The agent in {turn.repo} was refused: {turn.refused[0]}.", hint, rest=inf)
+                context.pause(
+                    "agent", f"The agent in {turn.repo} was refused permission: {turn.refused[0]}.", hint, rest=inf
+                )
                 context.local.record(step(target.name, _WITH_AGENTS[target.state]))
             elif turn.status != "paused" and turn.turn not in [ended.turn for ended in target.turns]:
                 context.pause(
-                    "agent", f"The agent in {turn.repo} stopped. {turn.cause}", "Run this again to go on.", rest=AN_HOUR
+                    "agent",
+                    f"The agent in {turn.repo} stopped. {turn.cause}",
+                    "Run the command again to continue.",
+                    rest=AN_HOUR,
                 )
 
     def _is_idle(self, target: Target) -> bool:

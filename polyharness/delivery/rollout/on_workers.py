@@ -95,7 +95,7 @@ def _made(change: ChangeMaker, base: str) -> dict[str, Any]:
         _refuse_lfs(git, base, tree)
         patch = git.read("diff-tree", "-r", "-p", "--binary", "--full-index", "--no-renames", base, tree, "--")
         if len(patch) > LARGEST_FILE:
-            raise PolyError(f"Its change takes {len(patch) / 1e6:,.0f} MB, which is too much to send.", hint=_RUN_HERE)
+            raise PolyError(f"Its change is {len(patch) / 1e6:,.0f} MB, which is too large to send.", hint=_RUN_HERE)
     except PolyError as error:
         hint = error.hint and error.hint.replace(str(change.log), _ITS_LOG)
         complaint = Complaint(message=error.message, hint=hint)
@@ -129,7 +129,9 @@ class MadeElsewhere:
             kind = NotReleasedError if result.is_unreleased else PolyError
             hint = error.hint and error.hint.replace(_ITS_LOG, str(change.log))
             raise kind(f"On {self.worker}: {error.message}", hint=hint)
-        misfit = f"The patch from {self.worker} does not give the change that it names, so it does not count."
+        misfit = (
+            f"The patch from {self.worker} does not produce the change that the worker reported, so it was ignored."
+        )
         try:
             if result.patch:  # To the index, where git refuses a path outside the repo, and converts no line ends.
                 git.run("apply", "--cached", "--whitespace=nowarn", "-", stdin=os.fsencode(result.patch))
@@ -192,7 +194,7 @@ def _tip(home: Home, repo: KnownRepo) -> str:
 
 def _stays_here(script: str, redactor: Redactor) -> bool:
     own = next(filter(_is_own, paths_in(script)), None)
-    why = "holds a secret" if redactor.secrets_in(script) else own and f"names {own}, which is on this machine"
+    why = "contains a secret" if redactor.secrets_in(script) else own and f"names {own}, which is on this machine"
     if why and current_job().is_first("script stays"):
         progress.notice(f"The script {why}, so the change is made here. The workers run the tests.")
     return bool(why)

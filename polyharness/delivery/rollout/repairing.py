@@ -29,10 +29,10 @@ from polyharness.verify.tasks import prompt_for
 from polyharness.workspace.changes import working_tree
 
 _RULES = (
-    "Keep the rollout's own change. Do not push: poly does. A fix that removes or skips a test, or that edits CI, "
-    "is held for a person."
+    "Keep the rollout's own change. Do not push: poly does. A fix that removes or skips a test, or that edits CI, is "
+    "held for a person to review."
 )
-_LOCKFILES = "Do not merge a lockfile by hand. Take the base's, and have its tool update it."
+_LOCKFILES = "Do not merge a lockfile by hand. Take the base branch's version, and have the package manager update it."
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Repairer:
         try:
             outcome: Event = self._outcome(target, repair)
         except PolyError as error:
-            hint = f"Put that right in its checkout, and run `poly rollout --retry {name}`."
+            hint = f"Fix that in its checkout, and run `poly rollout --retry {name}`."
             outcome = step(name, "failed", f"{repair.about[:1].upper()}{repair.about[1:]}: {error.message}.", hint=hint)
         self.context.local.record(*sent, outcome)
 

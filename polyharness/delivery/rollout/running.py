@@ -83,7 +83,7 @@ def closings(rollout: Rollout, seen: PullStatus) -> list[RolloutStep]:
         if not (reading and work and target.pull and work.record == target.pull) or reading.error or reading.is_merged:
             continue
         if (is_closed := reading.pull is None or reading.pull.state == "closed") != (target.state == "closed"):
-            hint = f"Reopen it, or drop the repo with `poly remove {target.name}`."
+            hint = f"Reopen it, or remove the repo with `poly remove {target.name}`."
             closed = step(target.name, "closed", "Someone closed its pull request, or deleted its branch.", hint=hint)
             steps.append(closed if is_closed else step(target.name, "open"))
     return steps
@@ -162,8 +162,8 @@ class _Run:
         if self._free_merged():
             return True
         used, limit, more = (_size(one) for one in (intake.allowance.used, intake.allowance.limit, needed))
-        reason = f"The checkouts take {used} of {limit}, and the next needs {more}."
-        context.pause("disk", reason, "Make room with `poly land`, or raise --max-disk, and run this again.")
+        reason = f"The checkouts use {used} of {limit}, and the next needs {more}."
+        context.pause("disk", reason, "Free up space with `poly land`, or raise --max-disk, and run this again.")
         return has_moved
 
     def _free_merged(self) -> bool:
@@ -215,11 +215,14 @@ class _Run:
         outages = {name: error for name, error in errors.items() if isinstance(error, ForgeError) and error.passing}
         self._unreached.update(outages)
         for error in outages.values():
-            self._context.pause("forge", error.message, "Run `poly rollout` again once it answers.")
+            self._context.pause("forge", error.message, "Run `poly rollout` again when the remote is reachable.")
         if not self._has_pushed:
-            hint = "Fix the cause, and run `poly rollout --retry-failed`. Without that flag it goes on to the others."
+            hint = (
+                "Fix the cause, and run `poly rollout --retry-failed`. Without that flag the rollout continues with "
+                "the other repos."
+            )
             rest = AN_HOUR if errors.keys() - outages.keys() else 0
-            self._context.pause("push", "No push has worked, so no more repos are started.", hint, rest=rest)
+            self._context.pause("push", "Every push has failed, so no more repos are started.", hint, rest=rest)
         return [failure(name, _for_one_repo(name, error)) for name, error in errors.items() if name not in outages]
 
     def _why_paused(self) -> RolloutPaused | None:
@@ -227,18 +230,23 @@ class _Run:
         if not rollout.having("queued", *IN_HAND):
             return None
         if held := [target.name for target in rollout.having("held")]:
-            reason = f"{plural(len(held), 'fix waits', 'fixes wait')} for a person, in {listed(held, 3)}."
+            reason = f"{plural(len(held), 'fix is', 'fixes are')} held for your review, in {listed(held, 3)}."
             context.pause(
                 "fix", reason, "Read each with `poly diff`, and accept it with `poly rollout --accept-fix REPO`."
             )
         if not rollout.approved:
             count = sum(target.state in IN_HAND for target in rollout.canaries)
-            none = "Every canary has failed." if rollout.canaries else "It waits to begin."
-            reason = f"{plural(count, 'canary waits', 'canaries wait')} for approval." if count else none
-            hint = "Nothing is pushed yet. Look with `poly diff`, and go on with `poly rollout --approve-canaries`."
+            none = "Every canary has failed." if rollout.canaries else "The rollout has not started yet."
+            reason = f"{plural(count, 'canary is', 'canaries are')} waiting for approval." if count else none
+            hint = (
+                "Nothing is pushed yet. Review them with `poly diff`, and continue with `poly rollout "
+                "--approve-canaries`."
+            )
             context.pause("approval", reason, hint)
         if not rollout.having("queued", "ready"):
-            context.pause("run", "The repair of a pull request was interrupted.", "`poly rollout --watch` goes on.")
+            context.pause(
+                "run", "The repair of a pull request was interrupted.", "Continue with `poly rollout --watch`."
+            )
         reason = f"It has reached its limit of {plural(context.settings.max_open, 'open pull request')}."
         context.pause("pull_requests", reason, "Merge some with `poly land`, or raise --max-open, and run this again.")
         return next(iter(context.pauses.values()))
@@ -249,7 +257,7 @@ def _for_one_repo(name: str, error: PolyError) -> PolyError:
     command = f"`poly pr --repo {name}"
     hint = re.sub(r"`poly pr\b(?! --repo)", lambda _: command, error.hint or "")
     is_about_a_flag = " --" in hint and "`" not in hint.partition(" --")[2]
-    return PolyError(error.message, hint=f"{hint} That is a flag of {command}`." if is_about_a_flag else hint or None)
+    return PolyError(error.message, hint=f"{hint} Pass that flag to {command}`." if is_about_a_flag else hint or None)
 
 
 def _size(count: int) -> str:

@@ -25,6 +25,6 @@ def own_script(local: LocalSession, recipe: RolloutStarted) -> str | None:
             return script
     raise UsageError(
         f"This rollout runs a script by {recipe.author}, which you have not agreed to.",
-        hint=f"Read it, and give it yourself: poly rollout -s {short_id(local.id)} "
-        f"--script {shlex.quote(recipe.script)}",
+        hint=f"Read it, and then pass it yourself: poly rollout -s {short_id(local.id)} --script "
+        f"{shlex.quote(recipe.script)}",
     )

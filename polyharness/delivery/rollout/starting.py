@@ -43,18 +43,21 @@ def bump_for(answer: Affected) -> Bump:
         guess = f"Did you mean {answer.suggestions[0]}? " if answer.suggestions else ""
         raise PolyError(f"No indexed repo produces or uses {name}.", hint=f"{guess}`poly index` adds repos.")
     if not answer.direct:
-        raise PolyError(f"No indexed repo asks for {name}.", hint=f"`poly affected {name}` shows who has it anyway.")
+        raise PolyError(
+            f"No indexed repo depends directly on {name}.",
+            hint=f"`poly affected {name}` shows which repos get it indirectly.",
+        )
     packages = sorted({(user.ecosystem, user.package) for user in answer.direct if user.ecosystem in ECOSYSTEMS})
     if not packages:
-        raise UsageError(f"poly cannot move the version of {name}.", hint="Roll it out with --script or --prompt.")
+        raise UsageError(f"poly cannot update the version of {name}.", hint="Roll it out with --script or --prompt.")
     if len(packages) > 1:
         choices = ", ".join(f"{package} ({ecosystem})" for ecosystem, package in packages)
         raise UsageError(
-            f"{name} could be several packages.", hint=f"Name one, with --ecosystem if need be: {choices}."
+            f"{name} matches more than one package.", hint=f"Name one, with --ecosystem if needed: {choices}."
         )
     (ecosystem, package), version = packages[0], answer.version or ""
     if not (looks_like_version(version.removeprefix("v")) and rules_for(ecosystem).is_version(version)):
-        raise UsageError(f"A rollout needs one exact version of {name}.", hint=f"Give it as in {name}@2.0.0.")
+        raise UsageError(f"A rollout needs one exact version of {name}.", hint=f"For example: {name}@2.0.0.")
     if rules_for(ecosystem).needs_new_name(name, version):
         raise _new_module(package, numbers(version)[0])
     return Bump(ecosystem=ecosystem, package=package, version=version.removeprefix("v"))
@@ -127,10 +130,10 @@ def plan_rollout(home: Home, request: RolloutRequest) -> Plan:
         if unread := sorted(
             {one.repo for one in answer.problems if one.kind == "gap"} | {one.repo for one in answer.possible}
         ):
-            progress.notice(f"Not every manifest in {', '.join(unread[:10])} can be read, so a user may be missed.")
+            progress.notice(f"Not every manifest in {', '.join(unread[:10])} can be read, so a consumer may be missed.")
     first = [_indexed(home, known, text) for text in request.first]
     if strangers := [name for name in first if name not in names]:
-        raise UsageError(f"{strangers[0]} is not among the rollout's repos.", hint="--dry-run lists those that are.")
+        raise UsageError(f"{strangers[0]} is not among the rollout's repos.", hint="--dry-run lists them.")
     repos = {name: known[name].address.url for name in (*first, *names)}
     return Plan(bump, request.script, request.prompt, repos, left_out, request.raises_floor)
 
@@ -143,7 +146,7 @@ def start_rollout(home: Home, plan: Plan, *, name: str | None = None, intent: st
     if local := _same_rollout(home, recipe, name):
         refuse_agents(local, "change its rollout")
         targets = Rollout.required(local.state()).targets
-        progress.notice(f"Carrying on with the rollout {local.state().name}. Another --name would start a second.")
+        progress.notice(f"Continuing the rollout {local.state().name}. To start a second one, give another --name.")
         if new := {repo: url for repo, url in plan.repos.items() if repo not in targets}:
             local.record(TargetsAdded(repos=new))
     elif plan.repos:
@@ -193,12 +196,12 @@ def _check(request: RolloutRequest) -> None:
             raise UsageError(f"{flag} is blank.", hint="Say what is to be done in each repo.")
     if request.prompt and (request.package or request.script):
         hint = "To advise the agents that fix a bump or a script, use `poly note`."
-        raise UsageError("--prompt cannot go with a package or a script.", hint=hint)
+        raise UsageError("--prompt cannot be combined with a package or a script.", hint=hint)
     if request.raises_floor and request.package is None:
-        raise UsageError("--raise-floor goes with a package.", hint="Give PKG@VERSION, or leave it out.")
+        raise UsageError("--raise-floor works only with a package.", hint="Give PKG@VERSION, or leave it out.")
     if request.package is None and request.repos is None:
         hint = "Choose with --repo, --consumes, --downstream-of, --from or --all."
-        raise UsageError("A script or a prompt needs repos to go to.", hint=hint)
+        raise UsageError("A script or a prompt needs a list of repos to run in.", hint=hint)
 
 
 def _indexed(home: Home, known: dict[str, KnownRepo], text: str) -> str:

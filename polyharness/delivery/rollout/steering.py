@@ -38,7 +38,9 @@ def accept_fixes(local: LocalSession, repos: Sequence[str] = ()) -> list[str]:
     accepted = []
     for target in [_target(rollout, name) for name in repos] or rollout.having("held"):
         if target.state != "held" or target.hold is None:
-            raise PolyError(f"{target.name} is {target.state}.", hint="Only a fix that is held needs accepting.")
+            raise PolyError(
+                f"{target.name} is {target.state}.", hint="Only a fix that is held for review can be accepted."
+            )
         accepted.append(FixAccepted(repo=target.name, tree=target.hold.tree, passes=target.hold.passes))
     if accepted:
         local.record(*accepted)

@@ -107,7 +107,9 @@ def _waiting(rollout: Rollout) -> RolloutWait | None:
         return None
     if pause := rollout.pause:
         return RolloutWait(pause.waiting_for, pause.reason, pause.hint)
-    return RolloutWait("run", "It is under way, or was interrupted.", "If it is not running, `poly rollout` goes on.")
+    return RolloutWait(
+        "run", "It is running, or was interrupted.", "If it is not running, continue with `poly rollout`."
+    )
 
 
 def _groups(rollout: Rollout) -> list[DiffGroup]:

@@ -69,7 +69,7 @@ class Tester:
         diff, is_mended = diff_between(checkout, repo.base_sha, tree), tree != (target.tree or tree)
         self.broken.pop(name, None)
         if tree != target.tree and self.context.change_in(rollout, name, checkout).is_undone():
-            raise PolyError(f"It is not on {rollout.recipe.bump}.", hint=f"Move it to that version in {checkout}.")
+            raise PolyError(f"It does not use {rollout.recipe.bump}.", hint=f"Update it to that version in {checkout}.")
         if verdict and verdict.verdict in CAUSED_BY_THE_SESSION:
             self.broken[name] = verdict
             control = [one.tests_passed for one in verdict.experiments if one.name == "control" and not target.passes]

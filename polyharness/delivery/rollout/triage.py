@@ -93,7 +93,7 @@ class Triage:
             who = work.git.run("show", "--no-patch", "--no-show-signature", "--format=%an", self._authored)
             pulling = f"git pull {work.git.remote()} {self.pull.branches.head}"
             reason = f"{shorten(who, 60)} has pushed to it, so it is left alone."
-            return Need("person", reason, f"To have it tended again, run `{pulling}` in {work.checkout}.")
+            return Need("person", reason, f"To let the rollout update it again, run `{pulling}` in {work.checkout}.")
         if self._reading.unpushed and self.target.state == "open":
             hint = f"Push that with `poly pr --repo {work.name}`, or undo it."
             return Need("person", "Its checkout has work that is not pushed, so it is left alone.", hint)
@@ -121,7 +121,7 @@ class Triage:
     def _within_limit(self, need: Need) -> Need:
         if self.target.repairs < self.max_repairs:
             return need
-        reason = f"Its agent has made {plural(self.target.repairs, 'repair')}. What is left: {need.reason}."
+        reason = f"Its agent has made {plural(self.target.repairs, 'repair')}. Still unresolved: {need.reason}."
         return Need("person", reason, f"Fix it by hand, or allow more with `poly rollout --retry {self._work.name}`.")
 
     def _comments(self) -> list[ReviewComment]:
@@ -153,7 +153,7 @@ class Triage:
         if rules.needs_update:
             # While it waits for a review, the base would only move on again. But an update may undo that review.
             is_last_step = not rules.lacks_approval or not self._branch.is_ours(self.pull.head_sha)
-            return Need("update", f"its forge wants it level with {base}") if is_last_step else None
+            return Need("update", f"its forge requires it to be up to date with {base}") if is_last_step else None
         if rules.reviews.approved_by and rules.dismisses_approvals is not False:
             return None
         ours, theirs = (self._work.git.changes(self._fork, tip) for tip in (self.pull.head_sha, self._branch.base))
@@ -170,14 +170,20 @@ class Triage:
         if self._unknown_authors:
             who = listed(sorted(self._unknown_authors), 3)
             hint = f"Read them at {url}. `poly fix` sends every comment."
-            return Need("person", f"The token cannot tell whether {who} may write, so their comments wait.", hint)
+            return Need(
+                "person",
+                f"The token cannot check whether {who} has write access, so their comments were not sent to the agent.",
+                hint,
+            )
         if held := next((check for check in reading.checks if check.needs_person), None):
-            return Need("person", f"{shorten(held.name, 60)} waits for a person.", f"See to that at {held.url or url}.")
+            return Need(
+                "person", f"{shorten(held.name, 60)} needs action from a person.", f"Handle that at {held.url or url}."
+            )
         if reading.rules and (who := listed(reading.rules.reviews.changes_requested_by)):
-            return Need("person", f"{who} asked for changes. {self._answer or ''}".strip(), f"Follow that up at {url}.")
+            return Need("person", f"{who} asked for changes. {self._answer or ''}".strip(), f"Follow up at {url}.")
         if reading.rules and reading.rules.lacks_approval:
             first = f"Run `poly pr --repo {name} --ready`, and get" if self.pull.draft else "Get"
-            return Need("person", f"It waits for {reading.rules.lacks_approval}.", f"{first} that at {url}.")
+            return Need("person", f"It is waiting for {reading.rules.lacks_approval}.", f"{first} that at {url}.")
         is_early = reading.is_running or (self.waits_for_checks and not (reading.checks or reading.is_plain))
         return Need("time") if is_early else Need("nothing", self._answer)
 

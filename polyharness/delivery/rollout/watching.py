@@ -72,8 +72,8 @@ def _only_watcher(local: LocalSession) -> Iterator[None]:
         try:
             stack.enter_context(locked(local.folder / "watch.lock", seconds=0))
         except BusyError:
-            hint = "See it with `poly rollout --status`. Other commands work beside it."
-            raise PolyError("This rollout is being watched already.", hint=hint) from None
+            hint = "See it with `poly rollout --status`. You can run other commands in the meantime."
+            raise PolyError("This rollout is already being watched.", hint=hint) from None
         yield
 
 
@@ -161,7 +161,7 @@ class _Watch:
         outages = [one.error for one in status.readings.values() if _is_outage(one.error)]
         if bool(outages) != self._is_down:
             cause = outages[0] and outages[0].message if outages else None
-            self.options.tell(f"{cause.rstrip('.')}. The watch goes on." if cause else "The forge answers again.")
+            self.options.tell(f"{cause.rstrip('.')}. Still watching." if cause else "The forge is reachable again.")
         self._status, self._is_down = status, bool(outages)
         for name, reading in status.readings.items():
             if reading.pull and reading.pull.state == "open":
@@ -280,7 +280,7 @@ class _Watch:
             return Need("person", reason, f"Merge it at {pull.url}, or run `poly land`.")
         tries = sum((one.repo, one.head_sha) == (name, pull.head_sha) for one in rollout.session.every(MergeStarted))
         if rules and rules.has_queue and not rules.is_queued and tries >= _TRIES_IN_A_QUEUE:
-            return Need("person", "It keeps leaving the merge queue unmerged.", f"See why at {pull.url}.")
+            return Need("person", "It keeps leaving the merge queue without being merged.", f"See why at {pull.url}.")
         return None
 
     def _note(self, needs: dict[str, Need]) -> None:
@@ -305,7 +305,7 @@ class _Watch:
         table = table_of(rollout, self.template.config)
         if (count := len(rollout.having("open"))) and not table.waiting:
             reason = f"{plural(count, 'pull request is', 'pull requests are')} still open."
-            table = replace(table, waiting=RolloutWait("merge", reason, "`poly rollout --watch` goes on."))
+            table = replace(table, waiting=RolloutWait("merge", reason, "Continue with `poly rollout --watch`."))
         has_failed = bool(rollout.having("failed", "closed"))
         return replace(table, state="failed" if has_failed else "pending" if table.waiting else "done")
 

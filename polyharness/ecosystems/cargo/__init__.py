@@ -102,7 +102,9 @@ def _other_copies(package: UpstreamPackage, crates: list[dict[str, Any]]) -> lis
 
 def _proof(package: UpstreamPackage, crates: list[dict[str, Any]]) -> Proof:
     if others := _other_copies(package, crates):
-        return Proof.of(package, False, f"cargo still builds {package.name} {others[0]['version']}, which is released")
+        return Proof.of(
+            package, False, f"cargo still builds {package.name} {others[0]['version']}, the released version"
+        )
     if not any(_same_name(crate["name"], package.name) for crate in crates):
         return Proof.of(package, True, "no crate depends on it")
     return Proof.of(package, True, f"cargo builds it from {package.folder}")

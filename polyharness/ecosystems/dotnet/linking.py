@@ -79,9 +79,9 @@ def proof(site: ProjectSite, package: UpstreamPackage, *, tested: bool) -> Proof
         return Proof.of(package, False, f"{Path(projects[0]).name} is restored with a release of it")
     if package.name.lower() not in {name.lower() for names in resolved_in(site.folder).values() for name in names}:
         if file := file_asking_for(site.folder, package.name):
-            return Proof.of(package, False, f"{file.relative_to(site.folder)} asks for it, and no restore has it")
+            return Proof.of(package, False, f"{file.relative_to(site.folder)} references it, but it was not restored")
         if (site.scratch / TARGETS).exists() and not _folder(site, package).is_dir():
-            return Proof.of(package, True, "no project asks for it")
+            return Proof.of(package, True, "no project references it")
     built = list(_folder(site, package).glob("*/lib/*/*.dll"))
     contents = {file.read_bytes() for file in built}
     # Where people work, old output may lie around.
@@ -91,7 +91,9 @@ def proof(site: ProjectSite, package: UpstreamPackage, *, tested: bool) -> Proof
             return Proof.of(package, False, f"{copy.relative_to(site.folder)} is not the upstream's build")
     is_linked = _folder(site, package).is_dir()
     return Proof.of(
-        package, is_linked, f"every project has it as {package.repo} packs it" if is_linked else "it is not packed"
+        package,
+        is_linked,
+        f"every project uses the package that {package.repo} builds" if is_linked else "it is not packed",
     )
 
 
@@ -124,7 +126,7 @@ def _pack(site: ProjectSite, runner: Runner, package: UpstreamPackage, version: 
         if packed := next((one for one in Path(out).iterdir() if named.fullmatch(one.name)), None):
             _unpack(site, package, packed, version)
         elif file_asking_for(site.folder, package.name):  # Else it only helps to build a sibling, as an analyser does.
-            raise package.unbuildable(CommandError(f"`dotnet pack` makes no {package.name}."))
+            raise package.unbuildable(CommandError(f"`dotnet pack` did not produce {package.name}."))
 
 
 def _unpack(site: ProjectSite, package: UpstreamPackage, packed: Path, version: str) -> None:

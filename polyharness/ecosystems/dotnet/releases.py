@@ -36,7 +36,7 @@ class NuGetReleases(Releases):
         """A project's lockfile also holds what the projects that it refers to ask for."""
         if use.is_generated:
             hint = "Move that project to PackageReference, or update it with `nuget update`."
-            raise PolyError(f"poly cannot move {use.row.package} in {use.row.manifest}.", hint=hint)
+            raise PolyError(f"poly cannot update {use.row.package} in {use.row.manifest}.", hint=hint)
         lockfiles = Git(use.root).fields("ls-files", "-z", "--", ":(glob)**/packages.lock.json")
         projects = (entry_of((use.root / one).parent, MANIFESTS[2:]) for one in lockfiles)
         return [_restoring(one) for one in projects if one.is_file()]

@@ -58,16 +58,20 @@ def proofs(site: ProjectSite, *, tested: bool) -> list[Proof]:
 
     def proof(package: UpstreamPackage) -> Proof:
         if (artifact := linked.get(package.name)) is None:
-            made = "its build makes no such artifact" if build.links.exists() else "no build of it is linked"
+            made = "its build does not produce that artifact" if build.links.exists() else "no build of it is linked"
             return Proof.of(package, False, made)
         if used is None:
             return Proof.of(package, False, f"the tests did not run {build.program} with the links")
         copies = sorted({entry for entry in used if _is_copy_of(artifact, entry)})
         if strange := [copy for copy in copies if not _has_content_of(artifact, copy)]:
-            return Proof.of(package, False, f"the tests had {strange[0]}, which is not the upstream's build")
+            return Proof.of(package, False, f"the tests used {strange[0]}, which is not the upstream's build")
         if gap := build.gap(artifact):
             return Proof.of(package, False, gap)
-        evidence = "the tests had its jar" if copies else f"{build.program} takes its build for any version"
+        evidence = (
+            "the tests used its jar"
+            if copies
+            else f"{build.program} uses the upstream's build, whichever version is requested"
+        )
         return Proof.of(package, True, evidence)
 
     return list(map(proof, site.packages))

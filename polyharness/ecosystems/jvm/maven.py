@@ -95,7 +95,11 @@ class Maven(Build):
         placed = {one.version for one in self._placed(artifact)}
         strays = _versions(artifact, self._own) - placed
         return (
-            f"Maven has fetched {min(strays)} of it" if strays else None if placed else "Maven does not have the link"
+            f"Maven downloaded version {min(strays)} instead"
+            if strays
+            else None
+            if placed
+            else "Maven does not have the link"
         )
 
     @property
@@ -126,7 +130,7 @@ class Maven(Build):
 
     def _place_links(self, runner: Runner) -> None:
         if re.search(r"\s", str(self._own)):
-            hint = "Keep workspaces in a folder without one, or set `link` and `link_proof` in config.toml."
+            hint = "Keep workspaces in a folder whose path has no space, or set `link` and `link_proof` in config.toml."
             raise PolyError(f"Maven cannot be given a repository with a space in its path: {self._own}.", hint=hint)
         if not self._usual or (len(self._usual) > 1) != bool(runner.confined):
             self._find_usual(runner)

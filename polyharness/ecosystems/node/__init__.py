@@ -211,8 +211,8 @@ def _proof(site: ProjectSite, package: UpstreamPackage, uses: list[Use]) -> Proo
     if missing := missing_entry_point(tarball):
         return Proof.of(package, False, f"{INCOMPLETE} {missing}, which is one of its entry points")
     if others := sorted(copy for copy in copies if copy != package.folder.resolve() and not holds(copy, tarball)):
-        return Proof.of(package, False, f"{os.path.relpath(others[0], site.folder)} holds other code")
+        return Proof.of(package, False, f"{os.path.relpath(others[0], site.folder)} is not the upstream's code")
     users = sorted({str(read_json(use.user / "package.json").get("name")) for use in kept})
     linked = f"every copy that Node resolves ({len(copies)}) has the content of {package.folder}" if copies else None
-    released = f"a release stays in {listed(users, 3)}, whose range leaves this version out" if users else None
+    released = f"the released version stays in {listed(users, 3)}, whose range excludes this version" if users else None
     return Proof.of(package, True, "; ".join(filter(None, (linked, released))))

@@ -102,7 +102,7 @@ def client_for(folder: Path) -> Client:
         return YARN_BERRY if is_berry else YARN_CLASSIC
     if client := next((client for client in _CLIENTS if client.program == name), None):
         return client
-    raise PolyError(f"{source} asks for {name}, and poly drives only npm, pnpm, Yarn and Bun.")
+    raise PolyError(f"{source} asks for {name}, and poly supports only npm, pnpm, Yarn and Bun.")
 
 
 def installed_client(runner: Runner) -> Client:

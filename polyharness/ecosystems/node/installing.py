@@ -93,7 +93,7 @@ def run_owed_scripts(site: ProjectSite) -> None:
     except CommandError:
         if not site.approach.lenient:
             raise
-        site.tell("A dependency's install script fails, so it ran without that.")
+        site.tell("A dependency's install script fails, so that script was skipped.")
 
 
 def _has_install_script(package: Path) -> bool:
@@ -164,7 +164,7 @@ def _install_somehow(site: ProjectSite, client: Client, links: Collection[str], 
             site.tell(f"It was installed without {', '.join(names)}, since a git host cannot be reached.")
             _edit_manifests(site, lambda manifest: without(manifest, names))
         elif is_lenient and client is NPM and (name := _asked_of_git(site, error.said)):
-            site.tell(f"It was installed with nothing in place of {name}, since a git host cannot be reached.")
+            site.tell(f"It was installed with an empty package in place of {name}, since a git host cannot be reached.")
             _leave_empty(site, name)
         elif _A_SCRIPT_FAILED.search(error.said) and _NO_SCRIPTS not in options and (is_lenient or links):
             (site.scratch / _SCRIPTS_OWED).touch()
@@ -221,7 +221,9 @@ def _run_client(site: ProjectSite, client: Client, links: Collection[str], optio
         path.write_bytes(content)
     site.runner.run(command)
     site.runner.run(["npm", "rebuild", *options])
-    site.tell(f"Today's versions were taken for {'what its upstreams newly need' if is_dated else 'everything'}.")
+    site.tell(
+        f"Today's versions were installed for {'the new dependencies of its upstreams' if is_dated else 'everything'}."
+    )
 
 
 def _edit_manifests(site: ProjectSite, edit: Callable[[Manifest], object]) -> None:

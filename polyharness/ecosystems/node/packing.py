@@ -137,7 +137,8 @@ def _built_somehow(site: ProjectSite, package: UpstreamPackage, tarballs: dict[s
         is_installed = (_root(package) / "node_modules").exists()
         if not is_installed and (content := _packed_as_it_is(site, package)):
             site.tell(
-                f"The tools of {package.name} cannot be installed. It ships its sources, which were packed as they are."
+                f"The build tools of {package.name} cannot be installed. It ships its sources, which were packed as "
+                "they are."
             )
             return content
         if not (package.date and can_go_by_date(_root(package))):
@@ -155,7 +156,9 @@ def _built_somehow(site: ProjectSite, package: UpstreamPackage, tarballs: dict[s
 def _built_by_date(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path]) -> bytes:
     approach = Approach(package.date() if package.date else None, lenient=True)
     content = _built(replace(site, approach=approach), package, tarballs)
-    site.tell(f"{package.name} was built with the tools of its commit's date, since today's fail.")
+    site.tell(
+        f"{package.name} was built with tool versions from the date of its commit, because today's versions fail."
+    )
     return content
 
 
@@ -235,7 +238,7 @@ def _pack(site: ProjectSite, package: UpstreamPackage, *options: str) -> bytes:
         runner.run([word.format(out=out) for word in installed_client(runner.at(_root(package))).pack] + list(options))
         for tarball in Path(out).glob("*.tgz"):
             return tarball.read_bytes()
-    raise PolyError(f"Packing {package.name} made no tarball.")
+    raise PolyError(f"Packing {package.name} produced no tarball.")
 
 
 def _shell_in(site: ProjectSite, package: UpstreamPackage) -> Runner:

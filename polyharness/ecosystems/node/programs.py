@@ -75,7 +75,7 @@ class Programs:
         found = [node.folder] if node.folder else []
         if node.is_a_stand_in:
             is_in_doubt = node.is_too_old and self.checkout == site.files.checkout
-            site.tell(f"Its Node.js is a stand-in: {node.why}.", "doubts" if is_in_doubt else "notes")
+            site.tell(f"It ran on a substitute Node.js version: {node.why}.", "doubts" if is_in_doubt else "notes")
         runner = with_path(self.runner, found)
         if site.tools is None or client is NPM or not runner.has("npm") or self._serves(client, runner):
             return found
@@ -115,7 +115,7 @@ class Programs:
         if self.runtimes_skipped and self.runner.has("node") and (other := self._another_node()):
             return other
         if not (asked := list(self._ranges())) or not self.runner.has("node"):
-            return _Runtime(None, "it asks for no other")
+            return _Runtime(None, "it does not ask for another version")
         own, others = self._own_version(), _others_by_version()
         newest_first = sorted(others, key=_RULES.rank, reverse=True)
         lacking = f"this machine lacks {asked[0][0]}, which {asked[0][1]} asks for"
@@ -135,8 +135,8 @@ class Programs:
         lines = (line for file in ci_files(self.checkout) for line in _NODE_IN_CI.findall(read_text(file)))
         in_ci = {major for line in lines for major in re.findall(r"(?<![\d.])\d+", line)}
         if version := min(left, key=lambda one: (_major(one) not in in_ci, _RULES.rank(one)), default=None):
-            why = "its CI runs that" if _major(version) in in_ci else "it allows that"
-            return _Runtime(others[version], f"no test passes on {used}, so {version} was taken: {why}", True)
+            why = "its CI uses that version" if _major(version) in in_ci else "it allows that version"
+            return _Runtime(others[version], f"no test passes on {used}, so {version} was used: {why}", True)
         return None
 
     def _own_version(self) -> str:

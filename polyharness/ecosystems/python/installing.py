@@ -104,7 +104,10 @@ def _add_requirements(site: ProjectSite, habits: Habits, venv: Venv, *, is_synce
             if wants:
                 add(wants)
         except CommandError as error:
-            site.tell(f"What its recipes install for {what} could not be had: {first_error(error.said)}")
+            site.tell(
+                f"The packages that its own config installs for {what} could not be installed: "
+                f"{first_error(error.said)}"
+            )
     add(
         _usual(site, habits, own.metadata.get_all("Provides-Extra", []) if own else project.extras, is_synced=is_synced)
     )

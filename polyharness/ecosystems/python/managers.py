@@ -22,7 +22,7 @@ def manager_of(site: ProjectSite) -> tuple[str, str] | None:
     for program in ("uv", "poetry"):
         if (site.folder / f"{program}.lock").exists():
             return program, f"{program}.lock"
-    return ("uv", "only uv installs as of a date") if site.approach.as_of else None
+    return ("uv", "only uv can install dependencies as of a past date") if site.approach.as_of else None
 
 
 def equipped(site: ProjectSite) -> ProjectSite:

@@ -69,7 +69,7 @@ def _proof(site: ProjectSite, package: UpstreamPackage, reports: list[Report], w
         return Proof.of(package, False, f"{INCOMPLETE} any module")
     if not modules:
         return Proof.of(package, False, f"poly found no Python module in {package.folder}")
-    return Proof.of(package, False, f"{who} ran in an environment that lacks it, or that poly cannot see into")
+    return Proof.of(package, False, f"{who} ran in an environment that does not have it, or that poly cannot inspect")
 
 
 def _is_from(source: Path, module: str, origin: Path) -> bool:

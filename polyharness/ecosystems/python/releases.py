@@ -215,7 +215,7 @@ def _making_again(use: Requirement, generated: Path) -> Refresh:
     """The compilers and uv's export write their own command line at the top of the file, but not where it ran."""
     name = generated.relative_to(use.root)
     if not (written := _command_in(generated)):
-        raise PolyError(f"{name}:1 does not say which command made that file, so poly cannot make it again.")
+        raise PolyError(f"{name}:1 does not say which command generated that file, so poly cannot regenerate it.")
     words = [word for word in written if word not in ("-U", "--upgrade")]
     is_export, options = words[1:2] == ["export"], {word.partition("=")[0] for word in words}
     named = [word.rpartition("=")[2] for word in words if re.search(r"\.(in|txt|toml|cfg|py)$", word)]
@@ -223,7 +223,7 @@ def _making_again(use: Requirement, generated: Path) -> Refresh:
     folders = [use.root / folder for folder in name.parents]
     folder = next((one for one in folders if all((one / path).exists() for path in named)), None)
     if folder is None:
-        raise PolyError(f"{name}:1 says that it was made from {', '.join(named)}, which the repo does not have.")
+        raise PolyError(f"{name}:1 says that it was generated from {', '.join(named)}, which the repo does not have.")
     if words[0] == "uv" and options.isdisjoint({"-o", "--output-file"}):  # Its output was redirected.
         words += ["--output-file", str(generated.relative_to(folder))]
     if is_export:

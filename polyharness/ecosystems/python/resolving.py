@@ -55,7 +55,7 @@ class Resolver:
         with suppress(CommandError):
             return self._within_limits(arguments, date)
         late = [name_in(part) for part in parts if not self._has_installed([part], date)]
-        self.site.tell(f"Later versions were taken for {', '.join(late) or 'its requirements files'}.")
+        self.site.tell(f"Later versions were installed for {', '.join(late) or 'its requirements files'}.")
         with suppress(CommandError):
             if dates := [package.date() for package in self.site.packages if package.date]:
                 return self._within_limits(arguments, self._as_of(max(dates) + _TIME_TO_PUBLISH))

@@ -55,7 +55,9 @@ def interpreters_for(site: ProjectSite) -> list[Interpreter]:
     ]
     wanted = ",".join(filter(None, map(str, ranges)))
     if not allowed and site.runner.has("uv"):
-        ranked.append(Interpreter(0, wanted or "3", "none here is allowed, and uv may download one"))
+        ranked.append(
+            Interpreter(0, wanted or "3", "the project allows none of the installed versions, and uv may download one")
+        )
     if not ranked:
         raise missing_python(site)
     distinct = [one for at, one in enumerate(ranked) if all(one.program != other.program for other in ranked[:at])]
@@ -86,8 +88,8 @@ def _by_preference(
     usual = of_its_day if day else [one for one in allowed if one == default]
     return [
         *((one, "the project tests with it") for one in tested),
-        *((one, "it was the newest at that date" if day else "it is python3 here") for one in usual),
-        *((one, "it is the oldest here that the project allows") for one in reversed(allowed)),
+        *((one, "it was the newest at that date" if day else "it is this machine's python3") for one in usual),
+        *((one, "it is the oldest installed version that the project allows") for one in reversed(allowed)),
     ]
 
 

@@ -81,6 +81,9 @@ def _build(site: ProjectSite, package: UpstreamPackage, venv: Venv, out: Path) -
         others = [dated, *([["--wheel"], ["--wheel", *dated]] if site.approach.lenient else ())]
         if not runner.has("uv") or all(runner.status([*command, *options]) for options in others):
             raise package.unbuildable(error) from error
-        site.tell(f"`uv build` fails for {package.name}, so its wheel was built as it was in its day.")
+        site.tell(
+            f"`uv build` fails for {package.name}, so its wheel was built with fallback options, such as older build "
+            "tools."
+        )
     if not any(out.glob("*.whl")):
-        raise package.unbuildable(CommandError("it makes no wheel."))
+        raise package.unbuildable(CommandError("the build produced no wheel."))

@@ -76,7 +76,7 @@ def proofs(site: ProjectSite, *, tested: bool) -> list[Proof]:
     def proof(package: UpstreamPackage) -> Proof:
         folder = _folder(site, package)
         if not re.search(rf"(?m)^  remote: .*/links/{re.escape(package.name)}$", lockfile):
-            return Proof.of(package, False, "Bundler does not take it from the upstream")
+            return Proof.of(package, False, "Bundler does not load it from the upstream")
         if (package.folder / (entry := f"lib/{package.name}.rb")).exists() and not (folder / entry).exists():
             return Proof.of(package, False, f"{INCOMPLETE} {entry}")
         places = {Path(row[1]).resolve() for row in rows if row[0] == package.name}
@@ -85,7 +85,9 @@ def proofs(site: ProjectSite, *, tested: bool) -> list[Proof]:
             return Proof.of(
                 package, False, f"the tests loaded it from {others[0]}" if others else "the tests ran without it"
             )
-        return Proof.of(package, True, "the tests had its gem" if tested else f"Bundler takes it from {package.folder}")
+        return Proof.of(
+            package, True, "the tests used its gem" if tested else f"Bundler loads it from {package.folder}"
+        )
 
     return list(map(proof, site.packages))
 

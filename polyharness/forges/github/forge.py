@@ -195,7 +195,7 @@ class GitHubRemote(GitHubChecks):
         # An administrator's token would go straight past the branch's rules.
         if not (rules.has_queue or rules.standing in ("clean", "mergeable")):
             if self.pull(pull.number or 0).head_sha != pull.head_sha:
-                raise ForgeError("Its branch has moved.", hint=f"See how at {pull.url}.", status=409)
+                raise ForgeError("Its branch has moved.", hint=f"See the new commits at {pull.url}.", status=409)
             raise rules_refusal("GitHub", pull, rules)
         if pull.stack_base:
             self._merge_from_stack(pull, {"sha": pull.head_sha} if rules.has_queue else fields)

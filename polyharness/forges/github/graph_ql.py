@@ -46,7 +46,7 @@ class GitHubGraphQl:
             return shape.model_validate(data.get("repository"))
         except ValidationError as error:
             hint = "Check the token's access to it."
-            raise ForgeError(f"GitHub does not tell the reviews and rules of {self._path}.", hint=hint) from error
+            raise ForgeError(f"GitHub did not return the reviews and rules of {self._path}.", hint=hint) from error
 
     def change(self, mutation: str, **given: object) -> None:
         self._data(self._api.create(_Answer, self._url, {"query": mutation, "variables": given}), ())

@@ -220,7 +220,7 @@ class GitLabRemote(GitLabChecks):
                 self._api.send("PUT", f"{self._merge_request(pull)}/merge", fields | wording)
         except ForgeError as error:
             if error.status == 401:  # The token has just read the project, so it is good.
-                hint = "Get the right to merge into that branch, or have someone who has it run `poly land`."
+                hint = "Get permission to merge into that branch, or have someone who has it run `poly land`."
                 raise ForgeError(f"You may not merge {pull.url}.", hint=hint, status=403) from error
             if error.status == 400 and has_trains:  # A train's word for what a merge calls 405.
                 raise ForgeError(error.message, hint=f"See why at {pull.url}.", status=405) from error

@@ -44,7 +44,7 @@ def rewind(local: LocalSession, agreed: RewindPlan) -> RewindResult:
             refuse_while_agents_work(local)
             plan = plan_while_held(local, agreed.preview.to.id, own_clones=agreed.own_clones)
             if _effect(plan) != _effect(agreed):
-                hint = "Look at what it would undo now, and rewind again."
+                hint = "Run the rewind again to see what it would undo now."
                 raise PolyError("The session has changed since that preview, so nothing was rewound.", hint=hint)
             moves = list(_moved_bases(local, plan))
             id = _keep_the_present(local, plan)

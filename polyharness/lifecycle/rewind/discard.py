@@ -38,7 +38,10 @@ def discard_file(local: LocalSession, name: str, path: str, *, seen: str) -> Non
             is_gone = is_plain and changes[path][-1] == "D"
             is_blocked = is_gone and bool(in_the_way(checkout, [path], ()))
             if not is_plain or is_blocked or path in earlier_files(checkout, tracked=True):
-                raise PolyError(f"poly could not bring {path} back, so it does not discard it.", hint="Use git for it.")
+                raise PolyError(
+                    f"poly would not be able to restore {path}, so it did not discard it.",
+                    hint="Discard it with git instead.",
+                )
             write_point(
                 local, id := new_id(), RestorePoint(time=local.log.latest_time(), snapshots=checkpoint.snapshots)
             )

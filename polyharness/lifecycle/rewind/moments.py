@@ -36,7 +36,9 @@ def list_moments(local: LocalSession, session: Session | None = None) -> list[Mo
     """Oldest first."""
     session = session or local.state()
     if session.latest(RolloutStarted):
-        raise PolyError("A rollout cannot be rewound.", hint="`poly rollout --retry` does a repo again from its base.")
+        raise PolyError(
+            "A rollout cannot be rewound.", hint="`poly rollout --retry` starts a repo again from its base."
+        )
     undone, writer = undone_turns(session), local.writer
     outcomes = {event.rewind: event.describe() for event in session.every(Rewound)}
     found = []
@@ -45,7 +47,7 @@ def list_moments(local: LocalSession, session: Session | None = None) -> list[Mo
             who = (str(event.author), event.author.agent is None, event.repo)
             found.append(Moment(event.turn, "turn", event.at, *who, as_typed(event.prompt), event.turn in undone))
         elif isinstance(event, RewindStarted) and event.writer == writer:
-            what = outcomes.get(event.rewind, "began a rewind that was cut short")
+            what = outcomes.get(event.rewind, "began a rewind that was interrupted")
             found.append(Moment(event.rewind, "rewind", event.at, str(event.author), True, None, what))
     return found
 
@@ -62,10 +64,13 @@ def find_moment(local: LocalSession, session: Session, text: str) -> Moment:
     theirs = [turn.started for id, turn in session.turns.items() if len(text) >= _SHORTEST_ID and id.startswith(text)]
     if theirs and not found:
         raise PolyError(
-            f"That turn ran on the machine of {theirs[0].author.person}, which alone has the state before it.",
+            f"That turn ran on the machine of {theirs[0].author.person}, and only that machine has the state before "
+            "it.",
             hint=f"`poly resume {short_id(local.id)} --checkpoints` lists what was shared, and `--at` opens one.",
         )
-    fault = "There is no turn to undo." if text == "last" else f"{text} names no single turn of this session."
+    fault = (
+        "There is no turn to undo." if text == "last" else f"{text} does not match exactly one turn of this session."
+    )
     raise UsageError(fault, hint="`poly rewind` lists the turns, with their ids.")
 
 
@@ -86,9 +91,9 @@ def cut_short(local: LocalSession, session: Session) -> str | None:
     if not (unfinished := unfinished_rewinds(session, local.writer)):
         return None
     if unfinished[-1].to == unfinished[-1].rewind:
-        return "The discarding of a file was cut short. `poly rewind --undo` takes it back."
+        return "Discarding a file was interrupted. `poly rewind --undo` restores it."
     again = f"poly rewind {short_id(unfinished[-1].to)}"
-    return f"A rewind was cut short. `{again}` finishes it, and `poly rewind --undo` takes it back."
+    return f"A rewind was interrupted. `{again}` finishes it, and `poly rewind --undo` undoes it."
 
 
 def point_before(local: LocalSession, session: Session, moment: Moment) -> tuple[RestorePoint, bool]:

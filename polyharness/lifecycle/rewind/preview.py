@@ -25,7 +25,7 @@ from polyharness.workspace.snapshot.returning import Return
 OWN_CLONE = "It is your own clone, which is rewound only if you ask for that."
 
 _DIFF = ("-c", "core.quotePath=false", "diff-tree", "-r", "--no-color", "--no-ext-diff", "--no-textconv")
-_FATES = {"A": "brought back", "D": "deleted"}
+_FATES = {"A": "restored", "D": "deleted"}
 _MOST_COMMITS = 50
 
 
@@ -149,7 +149,7 @@ class _Planner:
         commits = _commits(way, way.now.head, then.head), _commits(way, then.head, way.now.head)
         files, notes = _files(way), [*self._remarks(repo, way), *_unsaved(way)]
         if not (files or any(commits) or notes):
-            notes = ["Only what is staged, or the permissions of files, go back."]
+            notes = ["Only staged changes or file permissions are rewound."]
         return RepoRewind(repo.name, "changes", files, *commits, notes), way
 
     def undone(self, moment: Moment) -> set[str]:
@@ -170,16 +170,19 @@ class _Planner:
     def notes(self) -> Iterator[str]:
         if not self.is_exact:
             yield (
-                "poly did not see this turn begin, so it goes back to the last checkpoint before it. "
-                "What you edited between the two is undone as well."
+                "poly did not record the start of this turn, so it goes back to the last checkpoint before it. What "
+                "you edited between the two is undone as well."
             )
         if gone := [repo.name for repo in self.then.writable_repos if repo.name not in self.now.repos]:
-            yield f"Removed since, and not brought back: {listed(gone)}. `poly resume --removed` does that."
+            yield (
+                f"These repos were removed since then, and are not restored: {listed(gone)}. `poly resume --removed` "
+                "restores them."
+            )
         if authors := list(dict.fromkeys(str(one.author) for one in self._taken())):
-            yield f"It also undoes the work of {listed(authors)} that you have taken since."
+            yield f"It also undoes the work of {listed(authors)} that you have pulled in since then."
         own = [turn for turn in self.now.turns.values() if turn.started.writer == self.local.writer]
         if own and not own[-1].ended and not own[-1].started.supervised:
-            yield f"{own[-1].started.agent} may still be at work in its own UI. Interrupt it there first."
+            yield f"{own[-1].started.agent} may still be working in its own UI. Interrupt it there first."
 
     def _taken(self) -> list[SnapshotShared]:
         chosen = {
@@ -208,15 +211,18 @@ class _Planner:
     def _remarks(self, repo: SessionRepo, way: Return) -> Iterator[str]:
         now, wanted = way.now, way.wanted
         if self._has_joined_since(repo):
-            yield "It joined since. It stays in the session, as it was when it joined."
+            yield "It was added later. It stays in the session, as it was when it was added."
         if (base := base_at(self.now, self.then, repo)) != repo.base_sha:
             yield f"Its base moves from {repo.base_sha[:10]} to {base[:10]}, as it was then."
         if now.branch != wanted.branch:
             yield f"It will be on {f'the branch {wanted.branch}' if wanted.branch else 'no branch'} again."
         if moved := way.moved_branches:
-            yield f"These branches go back too: {listed(moved)}."
+            yield f"These branches are rewound too: {listed(moved)}."
         if now.operation != wanted.operation:
-            yield f"A merge or rebase that {'was under way then returns' if wanted.operation else 'is under way ends'}."
+            yield (
+                "A merge or rebase that "
+                f"{'was in progress then is restored' if wanted.operation else 'is in progress is abandoned'}."
+            )
         for pull in deliveries(self.now):
             is_kept = wanted.head and way.objects.git.is_ancestor(pull.head_sha, wanted.head)
             if pull.repo == repo.name and not pull.merge_sha and not is_kept:
@@ -253,8 +259,8 @@ def _commits(way: Return, head: str | None, other: str | None) -> list[str]:
 def _unsaved(way: Return) -> Iterator[str]:
     if paths := sorted(path for path in (*way.now.oversized, *way.now.left_out) if not path.startswith(".git/")):
         yield (
-            f"No snapshot holds {listed(paths, 3)}. {'It stays' if len(paths) == 1 else 'They stay'}, "
-            "or if in the way, in .git/poly/kept."
+            f"No snapshot contains {listed(paths, 3)}. {'It stays' if len(paths) == 1 else 'They stay'} in place. A "
+            "file that is in the way is moved to .git/poly/kept."
         )
 
 

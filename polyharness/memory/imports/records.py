@@ -14,8 +14,8 @@ from polyharness.memory.document import Document
 from polyharness.memory.imports.importer import Imported
 
 _SHAPE = (
-    'Each line must be one JSON object, such as {"id": "1", "repo": "acme/ui", "title": "Fix the button"}. '
-    "`jq -c '.[]'` makes such lines of an array."
+    'Each line must be one JSON object, such as {"id": "1", "repo": "acme/ui", "title": "Fix the button"}. `jq -c '
+    "'.[]'` converts an array to such lines."
 )
 _LONGEST_TITLE = 300
 

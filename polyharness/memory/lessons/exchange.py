@@ -37,7 +37,7 @@ def exchange_lessons(admission: Admission, *, before_sending: Callable[[], None]
             if (record := LessonRecord.model_validate(there[id].summary)).id == id:
                 lesson_folder.add(record)
                 continue
-        progress.notice(f"{there[id].key} in the store is damaged, or from a newer poly. It was passed over.")
+        progress.notice(f"{there[id].key} in the store is damaged, or from a newer poly. It was skipped.")
     erased = lesson_folder.erase_forgotten() if here != there.keys() else set()
     unsent = [record for record in lesson_folder.records() if record.id not in there] if here - there.keys() else []
     waiting = {record.id for record in unsent if not may_go(admission, record)}

@@ -35,7 +35,7 @@ def tell_corrections(local: LocalSession, session: Session, repo: str | None) ->
     withdrawn = [id for id in believed if id not in standing]
     if not (corrected or withdrawn):
         return ""
-    lines = ["# Lessons that you were given have changed", "Check any work that rests on them."]
+    lines = ["# Lessons that you were given have changed", "Check any work that relied on them."]
     if withdrawn:
         lines.append(f"Withdrawn: {listed([f'lesson {short_id(id)}' for id in withdrawn], most=20)}.")
     if corrected:

@@ -82,7 +82,7 @@ class LessonFolder:
             try:
                 yield LessonRecord.model_validate_json(self.path(id).read_bytes())
             except ValueError:
-                progress.notice(f"{self.path(id)} is damaged, or from a newer poly. It was passed over.")
+                progress.notice(f"{self.path(id)} is damaged, or from a newer poly. It was skipped.")
 
     def add(self, record: LessonRecord) -> None:
         write_atomically(self.path(record.id), record.model_dump_json(exclude_none=True))

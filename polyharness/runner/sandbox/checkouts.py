@@ -52,7 +52,8 @@ def add_checkout(view: View, checkout: Path, mode: Mode, *, can_mount: bool) -> 
         if gap := _cannot_be_guarded(checkout, obeyed):
             if current_job().is_first(f"read-only {checkout}"):
                 progress.notice(
-                    f"The sandbox keeps {checkout} read-only, or its code could change what git runs. {gap}"
+                    f"The sandbox keeps {checkout} read-only, because its code could otherwise change what git runs. "
+                    f"{gap}"
                 )
             add_checkout(view, checkout, "read", can_mount=can_mount)
             return

@@ -51,8 +51,8 @@ def choose_sandbox(machine: MachineSettings, *, tell: bool, changeable: Sequence
         raise NoSandboxError(f"A sandbox is required, and {found.reason}.", hint=found.remedy)
     if tell and current_job().is_first("no sandbox"):
         progress.notice(
-            f"The repos' code runs without a sandbox, with all your files in reach: {found.reason}. {found.remedy} "
-            'To go without, set `sandbox = "off"` in config.toml.'
+            f"The repos' code runs without a sandbox, so it can access all your files: {found.reason}. "
+            f'{found.remedy} To run without one and hide this warning, set `sandbox = "off"` in config.toml.'
         )
     return None
 
@@ -75,5 +75,5 @@ def _tried(kind: type[Sandbox], program: str, changed_at: int) -> Sandbox | Lack
             continue
         if done.stdout.strip() == "confined":
             return variant
-        said = done.stderr.strip().partition("\n")[0] or "it confines nothing"
+        said = done.stderr.strip().partition("\n")[0] or "it does not restrict anything"
     return Lack(f"{kind.name} does not work here ({shorten(said.rstrip('.'), 150)})", kind.how_to_mend())

@@ -26,7 +26,7 @@ _MOST_LINES = 200
 def explain(confined: Confined, output: str) -> str | None:
     repo = confined.confinement.repo
     if said := _NOT_STARTED.match(output):
-        return f"The sandbox could not start ({said[0].rstrip('.')}). To go without it, set POLY_SANDBOX=off."
+        return f"The sandbox could not start ({said[0].rstrip('.')}). To run without it, set POLY_SANDBOX=off."
     lines = [
         line for line in output.splitlines() if "/" in line and (_NOT_WRITABLE.search(line) or _FAULT.search(line))
     ]
@@ -39,8 +39,15 @@ def explain(confined: Confined, output: str) -> str | None:
     if _NO_MODULE.search(output) and (refusal := _kept_from_neighbours(confined)):
         return refusal
     if _NO_LOGIN.search(output):
-        whose = "Only your package tools' own logins are there" if confined.access.installs else "No logins are there"
-        return f"It ran in the sandbox. {whose}. If it needs a file with one, {allowing(repo, 'sandbox_read', 'PATH')}."
+        whose = (
+            "Only your package managers' credentials are available there"
+            if confined.access.installs
+            else "No credentials are available there"
+        )
+        return (
+            f"It ran in the sandbox. {whose}. If it needs a file with credentials, "
+            f"{allowing(repo, 'sandbox_read', 'PATH')}."
+        )
     return None
 
 
@@ -73,7 +80,10 @@ def _kept_from_neighbours(confined: Confined) -> str | None:
     for script in filter(os.path.isfile, confined.home.machine.named_in(confined.confinement.commands)):
         if confined.view.mode_at(script.parent) not in ("read", "write"):
             setting = allowing(confined.confinement.repo, "sandbox_read", _shown(script.parent))
-            return f"The sandbox showed it {_shown(script)}, and nothing beside that. If it needs more, {setting}."
+            return (
+                f"The sandbox let it read {_shown(script)}, but no other file in that folder. If it needs more, "
+                f"{setting}."
+            )
     return None
 
 

@@ -45,7 +45,7 @@ class SnapshotShared(Event):
     withheld: list[Withheld] = Field(default_factory=list)
 
     def describe(self) -> str:
-        less = f", less {plural(len(self.withheld), 'withheld file')}" if self.withheld else ""
+        less = f", without {plural(len(self.withheld), 'withheld file')}" if self.withheld else ""
         return f"shared {self.repo} at checkpoint {self.checkpoint}{less}"
 
 

@@ -20,7 +20,9 @@ class LandingStarted(Event):
     """Consumers with no pull request, for which the landing may open one."""
 
     def describe(self) -> str:
-        return "began to land" + (f", accepting {', '.join(self.accepted)} though not green" if self.accepted else "")
+        return "began to land" + (
+            f", accepting {', '.join(self.accepted)} even if checks fail" if self.accepted else ""
+        )
 
 
 class LandingFinished(Event):

@@ -35,4 +35,4 @@ class ReviewWithdrawn(Event):
     path: Text
 
     def describe(self) -> str:
-        return f"took back the review of {self.path} in {self.repo}"
+        return f"marked {self.path} in {self.repo} as not reviewed"

@@ -158,7 +158,7 @@ class PullNoted(Event):
     hint: Text | None = None
 
     def describe(self) -> str:
-        return f"noted of {self.repo}: {self.reason or 'nothing holds it up'}"
+        return f"status of {self.repo}: {self.reason or 'nothing is blocking it'}"
 
 
 class FixLearned(Event):

@@ -58,7 +58,7 @@ class MixedPair:
     def __str__(self) -> str:
         sides = {self.provider: self.provider_first, self.consumer: self.consumer_first}
         safe, unknown = ([name for name in sides if sides[name] is answer] for answer in (True, None))
-        how = "" if self.tested else ", going by their routes and contracts alone"
+        how = "" if self.tested else ", judging only by their routes and contracts"
         if len(safe) == 2:
             return f"{self.provider} and {self.consumer} can be deployed in either order{how}"
         if safe:

@@ -38,7 +38,7 @@ def confined_as_own(
         brought = _loader_variables(merged, services) - _loader_variables(own, own_services)
         if brought:
             raise PolyError(
-                f"A worker that has a sandbox takes {min(brought)[0]} only from its own config.",
+                f"A worker that has a sandbox reads {min(brought)[0]} only from its own config.",
                 hint="Set it in the config.toml of each worker, or run without --on.",
             )
     words = [*commands_in(own), *(text for one in own_services for text in (one.start, str(one.ready)))]
@@ -48,8 +48,8 @@ def confined_as_own(
 def tell_if_unconfined(worker: str, settings: RepoSettings, *, was_confined: bool) -> None:
     if not was_confined and machine_settings(settings).sandbox != "off" and current_job().is_first("bare worker"):
         progress.notice(
-            f"The worker {worker} runs the repos' code without a sandbox, and others may too. "
-            'To refuse that, set `sandbox = "required"` in config.toml.'
+            f"The worker {worker} runs the repos' code without a sandbox, and other workers may too. To prevent "
+            'that, set `sandbox = "required"` in config.toml.'
         )
 
 

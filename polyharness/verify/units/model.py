@@ -35,7 +35,7 @@ class Data(BaseModel):
             why = shorten(printable(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"), 200)
         except (ValueError, TypeError, RecursionError):
             why = "it is not a JSON object"
-        raise PolyError(f"What came from the other machine cannot be read ({why}).")
+        raise PolyError(f"The data from the other machine cannot be read ({why}).")
 
 
 class Parcel(Data):

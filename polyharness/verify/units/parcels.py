@@ -37,13 +37,13 @@ def wrap(
     digest = None
     if unpushed:
         if not pushed:
-            raise WithheldError(f"{name} builds on no commit that was pushed.", hint=f"Push it. {_RUN_HERE}")
+            raise WithheldError(f"{name} is not based on any pushed commit.", hint=f"Push it. {_RUN_HERE}")
         _refuse_secrets(name, checkout, unpushed, pushed[0], redactor)
         wanted = as_lines([*commits, *(f"^{commit}" for commit in pushed)])
         pack = git.read("pack-objects", "--quiet", "--revs", "--stdout", "--delta-base-offset", stdin=wanted)
         if len(pack) > LARGEST_FILE:
-            reason = f"What is not pushed of {name} takes {len(pack) / 1e6:,.0f} MB, and is withheld from workers."
-            raise WithheldError(reason, hint=f"Ignore what is generated. {_RUN_HERE}")
+            reason = f"The unpushed work in {name} is {len(pack) / 1e6:,.0f} MB, which is too large to send to workers."
+            raise WithheldError(reason, hint=f"Add generated files to .gitignore. {_RUN_HERE}")
         packs[digest := hashlib.sha256(pack).hexdigest()] = pack
     submodules = {
         path: wrap(f"{name}/{path}", checkout / path, origin_url(checkout / path) or "", pins, redactor, packs)
@@ -75,9 +75,9 @@ def _refuse_secrets(name: str, checkout: Path, unpushed: list[str], anchor: str,
     if withheld := found.withheld:
         path, why = next(iter(withheld.items()))
         why = why.removeprefix("in an unpushed commit, ").partition(", so ")[0]
-        more = f" That goes for {plural(len(withheld) - 1, 'other file')} too." if len(withheld) > 1 else ""
+        more = f" The same applies to {plural(len(withheld) - 1, 'other file')} too." if len(withheld) > 1 else ""
         reason = redactor.redact(f"{name}/{path} is withheld from workers: {why}.{more}")
-        raise WithheldError(reason, hint=f"Take it out, or have git ignore it. {_RUN_HERE}")
+        raise WithheldError(reason, hint=f"Remove it, or have git ignore it. {_RUN_HERE}")
 
 
 def _submodule_pins(checkout: Path, commits: list[str]) -> dict[str, list[str]]:
@@ -107,7 +107,7 @@ def unwrap(home: Home, parcel: Parcel, packs: Mapping[str, bytes], path: Path, h
         git.run(*NO_HOOKS, "checkout", "--quiet", "--force", "--detach", head, "--")
     for name, inner in parcel.submodules.items():
         if (path / name).resolve() != path.resolve() / name:
-            raise PolyError(f"The submodule {name} would be written through a link.")
+            raise PolyError(f"The submodule {name} would be written through a symlink.")
         unwrap(home, inner, packs, path / name)
 
 
@@ -121,7 +121,7 @@ def _fetch(home: Home, parcel: Parcel, path: Path, *, is_new: bool) -> None:
             mirror.refresh()
         if lost := next((commit for commit in parcel.pushed if not mirror.find_commit(commit)), None):
             hint = f"If its history was rewritten, run `poly update`. {_RUN_HERE}"
-            raise PolyError(f"The worker finds no commit {lost[:10]} in {address.url}.", hint=hint)
+            raise PolyError(f"The worker cannot find commit {lost[:10]} in {address.url}.", hint=hint)
         if not is_new:
             refs = ("+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*", *parcel.pushed)
             options = ("--quiet", "--prune", "--no-auto-gc", "--no-recurse-submodules", "--update-shallow")

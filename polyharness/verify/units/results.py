@@ -47,14 +47,14 @@ def checked(change: Change, repo: str, sent: Collection[str], content: bytes) ->
     if result.version != __version__:
         fault = f"is from poly {shorten(printable(result.version), 20)}, and this is {__version__}"
     elif (result.repo, result.trees) != (repo, trees):
-        fault = "is for other code than was sent"
+        fault = "is not for the code that was sent"
     elif not named <= trees.keys() or not set(change.upstreams[repo]) <= set(found.upstreams):
-        fault = "names other repos than were sent"
+        fault = "does not name the repos that were sent"
     elif len(experiments) > _MOST_EXPERIMENTS or (found.verdict == "pass" and not has_run):
-        fault = "does not have the experiments that its verdict needs"
+        fault = "is missing test runs that its verdict needs"
     else:
         return result
-    raise PolyError(f"The worker's answer {fault}, so it does not count.")
+    raise PolyError(f"The worker's answer {fault}, so it was ignored.")
 
 
 def receive(change: Change, request: Request, result: UnitResult, worker: str) -> RepoVerdict:

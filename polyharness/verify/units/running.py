@@ -75,7 +75,7 @@ def _change(home: Home, unit: Unit, folder: Path) -> Change:
     own = load_config(home)
     config = own.model_copy(update={"services": services_here(unit.services, own)})
     if unit.repo not in (one.name for one in unit.repos):
-        raise PolyError(f"The unit does not say where {unit.repo} is.")
+        raise PolyError(f"The task sent to the worker does not say where {unit.repo} is.")
     subjects = {one.name: _fetched(home, unit, one, folder) for one in unit.repos}
     settings = {}
     for one in unit.repos:

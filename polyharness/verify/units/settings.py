@@ -73,7 +73,7 @@ def about_variables(repo: str, sent: SentSettings, own: RepoSettings) -> list[st
 
 
 def _stayed_behind(setting: str, *, has_secret: bool) -> PolyError:
-    why = "holds a secret" if has_secret else "names files of your machine"
+    why = "contains a secret" if has_secret else "names files on your machine"
     return PolyError(
         f"The setting {setting} {why}, so it is withheld from workers, and this worker has none of its own.",
         hint="Set it in the config.toml of each worker, or run without --on.",

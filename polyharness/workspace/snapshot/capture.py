@@ -133,7 +133,7 @@ def _capture(objects: SnapshotObjects, base: str, also: Iterable[str], with_bran
     converted = unlike_a_fresh_checkout(checkout, found.touched - found.paths)
     found.paths |= converted
     operation, uncarried = read_operation(checkout)
-    found.left_out |= {f".git/{name}": "it holds options for git" for name in uncarried}
+    found.left_out |= {f".git/{name}": "it contains options for git" for name in uncarried}
     files, operation_blobs = _store_files(objects, found, operation)
     branches, tips = _other_branches(objects, refs, found, anchor) if with_branches else ({}, [])
     memo.compared_until, memo.unsettled = started - _COARSEST_CLOCK_NS, sorted(found.paths)
@@ -222,7 +222,7 @@ def _read_status(rows: Iterable[str], found: _Findings) -> None:
                 if submodule[1] == "C":
                     found.moved_submodules.add(path)
                 if submodule[2:] not in ("..", ""):
-                    found.left_out[f"{path}/"] = "changes inside a submodule are not carried"
+                    found.left_out[f"{path}/"] = "changes inside a submodule are not included"
 
 
 def _note_change(found: _Findings, path: str, change: str, mode: str, id: str) -> None:
@@ -275,7 +275,7 @@ def _other_branches(
     branches = {ref.removeprefix("refs/heads/"): tip for ref, tip in refs.items() if ref.startswith("refs/heads/")}
     branches.pop(found.branch or "", None)
     for name in [name for name in branches if not (name.isprintable() and re.match(BRANCH_NAME, name))]:
-        found.left_out[f".git/refs/heads/{name}"] = "a branch of that name is not carried"
+        found.left_out[f".git/refs/heads/{name}"] = "a branch of that name is not included"
         del branches[name]
     tips = set(branches.values()) - {anchor, refs.get(objects.upstream, anchor)}
     if tips:

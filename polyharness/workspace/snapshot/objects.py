@@ -81,7 +81,7 @@ class SnapshotObjects:
                     output.read()
             except GitError as error:
                 raise PolyError(
-                    f"Its snapshot does not fit this repo, or is unsafe: {error.cause}",
+                    f"Its snapshot does not match this repo, or is unsafe: {error.cause}",
                     hint=f"If the history of {self.default_branch} was rewritten, ask the author to share again.",
                 ) from error
 

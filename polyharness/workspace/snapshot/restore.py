@@ -206,7 +206,7 @@ def differences(objects: SnapshotObjects, wanted: Snapshot) -> dict[str, str]:
     )
     result = {path: f"left out: {reason}" for path, reason in wanted.left_out.items()}
     if (found.head, found.branch) != (wanted.head, wanted.branch):
-        result["HEAD"] = "it is not where it was"
+        result["HEAD"] = "it is at a different commit or branch"
     if found.sparse != wanted.sparse:
         result[f".git/{PATTERNS}"] = "the sparse checkout's settings differ"
     comparisons: list[tuple[Mapping[str, object], Mapping[str, object], str]] = [
@@ -219,7 +219,7 @@ def differences(objects: SnapshotObjects, wanted: Snapshot) -> dict[str, str]:
     result |= {path: f"left out: {over_the_limit(one.size)}" for path, one in unread.items()}
     for name, blob in wanted.operation.items():
         if found.operation.get(name) != blob:
-            result[f".git/{name}"] = "what could run a command or move a ref was left out"
+            result[f".git/{name}"] = "parts that could run a command or move a ref were left out"
     result |= {**dict(_branches(objects, wanted, found)), **dict(_submodules(objects, wanted, found))}
     return dict(sorted(result.items()))
 
@@ -228,7 +228,7 @@ def _branches(objects: SnapshotObjects, wanted: Snapshot, found: Snapshot) -> It
     for name in {*wanted.branches, *found.branches} - {wanted.branch}:
         ref, tip = f"refs/heads/{name}", wanted.branches.get(name)
         if tip is None:
-            yield f".git/{ref}", "the branch is only here"
+            yield f".git/{ref}", "the branch exists only on this machine"
         elif tip != (found.branches.get(name) or Git(objects.repo).commit_of(ref)):
             yield f".git/{ref}", f"the branch was at {tip}"
 

@@ -89,7 +89,10 @@ class Return:
 
 def _check(objects: SnapshotObjects, then: Snapshot) -> None:
     if (lock := git_folder(objects.repo) / "index.lock").exists():
-        raise PolyError("git is at work in it.", hint=f"Wait for that. If no git is running, delete {lock}.")
+        raise PolyError(
+            "Another git process is running in it.",
+            hint=f"Wait for it to finish. If no git process is running, delete {lock}.",
+        )
     needed = {then.anchor, *then.commits, *then.tips, *then.blobs()}
     if missing := needed - object_sizes(objects.git, needed).keys():
         hint = "The history of its default branch may have been rewritten. Choose a later turn."

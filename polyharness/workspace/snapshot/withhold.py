@@ -60,7 +60,9 @@ def withhold(
         withheld, snapshot = names | withheld, _without_names(snapshot, names)
     is_new_branch = snapshot.branch not in (None, session_branch, shared and shared.branch) and not allowed(BRANCH)
     if is_new_branch and (found := redactor.secrets_in(snapshot.branch or "")):
-        withheld[BRANCH] = f"the branch's name looks like a secret ({found[0].rule}), so it goes as {session_branch}"
+        withheld[BRANCH] = (
+            f"the branch's name looks like a secret ({found[0].rule}), so it is shared as {session_branch}"
+        )
         snapshot = snapshot.model_copy(update={"branch": session_branch})
     return Filtered(snapshot, dict(sorted(withheld.items())))
 
@@ -91,7 +93,9 @@ class _Inspector:
         rows = self.objects.git.run("cat-file", "--batch-check", stdin=as_lines(ids)).splitlines()
         sizes = {id: int(size) for id, kind, size in map(str.split, rows) if kind != "tree"}
         faults = {
-            id: f"it has {size / 1e6:.0f} MB, over 50" for id, size in sizes.items() if size > LARGEST_SHARED_FILE
+            id: f"it is {size / 1e6:.0f} MB, and the limit is 50 MB"
+            for id, size in sizes.items()
+            if size > LARGEST_SHARED_FILE
         }
         small = [id for id in sizes if id not in faults]
         for id, content in zip(small, read_objects(self.objects.git, small), strict=True):

@@ -65,14 +65,14 @@ def test_it_does_not_wait_for_what_only_a_person_can_start(change, forge, state)
     run = forge.run("ui", change.head("ui"), {}, state=state)
     assert watch(change, {}) == (["pending"], 0)
     [result] = change.ci().repos
-    assert ("running" in result.reason, result.next_step) == (False, f"See to that at {forge.server.url}/{run.id}.")
+    assert ("running" in result.reason, result.next_step) == (False, f"Handle that at {forge.server.url}/{run.id}.")
 
 
 def test_it_waits_for_a_required_check_and_ends_with_the_reviews_as_they_are_then(change, forge):
     forge.protect("ui", checks=["slow", "poly/gate"])
     change.pr(ready=True)
     change.report(ui="passed")
-    assert change.ci().repos[0].reason == "slow is required, and not reported"
+    assert change.ci().repos[0].reason == "slow is required, but not reported"
     slow = {30: "pending", 60: "passed"}
     timeline = {at: partial(forge.report, "ui", change.head("ui"), "slow", state) for at, state in slow.items()}
     assert watch(change, timeline | {40: lambda: forge.approve("ui", 1)})[0] == ["pending", "pending", "passed"]

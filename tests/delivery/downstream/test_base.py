@@ -55,7 +55,7 @@ def test_a_shallow_branch_is_deepened_to_where_it_left_its_target(history, told)
 
 def test_a_checkout_without_the_change_is_refused(history):
     history.check_out("main")
-    with pytest.raises(PolyError, match="does not hold the pull request's change"):
+    with pytest.raises(PolyError, match="does not contain the pull request's change"):
         history.read(head=history.head, base_branch="main")
     with pytest.raises(PolyError, match="no change to test"):
         history.read()

@@ -132,5 +132,8 @@ def test_a_comment_is_for_the_commit_that_was_tested_and_for_its_own_readers(mac
     )
 
     mixed.push("lib", {"lib.py": "later"})
-    assert "another commit" in machine.poly("ci", "downstream", "--combine", saved, "--post", **options).stderr
+    assert (
+        "not at the commit that was tested"
+        in machine.poly("ci", "downstream", "--combine", saved, "--post", **options).stderr
+    )
     assert mixed.written("lib", 1) == []

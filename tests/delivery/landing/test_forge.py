@@ -53,7 +53,7 @@ def test_queued_is_not_merged(alone, forge):
     assert reasons(alone.land(timeout=2)) == {"ui": "still waiting for the merge queue"}
     assert [status.state for status in forge.newest_statuses(forge.repo("ui"), QUEUE_SHA)] == ["passed"]
     dropped = alone.land(on_sleep=lambda: setattr(forge.pull("ui"), "queued", False))
-    assert (dropped.state, reasons(dropped)) == ("failed", {"ui": "it left the merge queue unmerged"})
+    assert (dropped.state, reasons(dropped)) == ("failed", {"ui": "it left the merge queue without being merged"})
 
     def queue_runs():
         if forge.pull("ui").queued and forge.pull("ui").state == "open":
@@ -96,7 +96,7 @@ def test_a_version_that_the_registry_has_already_is_refused_before_the_merge(wai
     machine.configure(repos={"ui": {"released_by": "registry"}})
     with ecosystem(machine, "uv") as world:
         world.release("ui", "2.0.0")
-        assert reasons(waiting.land()) == {"ui": "ui 2.0.0 is in the registry already, without this change"}
+        assert reasons(waiting.land()) == {"ui": "ui 2.0.0 is already in the registry, without this change"}
 
 
 def test_where_the_pipeline_chooses_the_version_only_one_with_the_change_counts(machine, forge):
@@ -108,7 +108,7 @@ def test_where_the_pipeline_chooses_the_version_only_one_with_the_change_counts(
         world.release("ui", "1.2.0")
         assert reasons(change.land(timeout=0)) == {"ui": "still waiting for a new version of ui in the registry"}
         world.release("ui", "1.2.1")
-        assert "1.2.1 is out, and is not seen to hold the change" in reasons(change.land(timeout=0))["ui"]
+        assert "1.2.1 is published, but does not appear to contain the change" in reasons(change.land(timeout=0))["ui"]
         world.release("ui", "1.3.0", number=2)
         landed = change.land(on_sleep=lambda: forge.repo("app").pulls and change.report(app="passed"))
     assert (landed.state, forge.pull("app").title) == ("landed", "Update to ui 1.3.0")
@@ -168,5 +168,5 @@ def test_a_reverts_pull_requests_and_gates_go_consumers_first(waiting, forge):
 
 def test_a_consumers_second_cause_of_red_is_found_before_its_upstream_merges(waiting, forge):
     forge.report("app", waiting.head("app"), "lint", "failed")
-    assert reasons(waiting.land()) == {"app": "lint failed, and not for want of the change in acme/ui"}
+    assert reasons(waiting.land()) == {"app": "lint failed, but not because the change in acme/ui is missing"}
     assert forge.pull("ui").state == "open"

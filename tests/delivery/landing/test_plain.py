@@ -64,7 +64,7 @@ def test_a_conflict_in_a_later_wave_is_found_before_anything_merges(pair, org):
 def test_someone_elses_push_is_noticed_and_kept(pair):
     agreed, theirs = pair.plan(), []
     stopped = pair.land(progress=Steps("Releasing", lambda: theirs.append(pair.coworker_pushes("app"))))
-    assert reasons(stopped) == {"app": f"someone pushed {theirs[0][:10]} to it meanwhile"}
+    assert reasons(stopped) == {"app": f"someone pushed {theirs[0][:10]} to it in the meantime"}
     assert reasons(pair.land())["app"].startswith("Coworker pushed")
     with pytest.raises(PolyError, match="app has changed since the plan"):
         pair.land(agreed=agreed, accept=["app"])
@@ -88,7 +88,7 @@ def test_an_edge_that_needs_no_release_only_orders_the_merges(machine, org):
 
 
 def test_a_revert_keeps_later_work_and_leaves_a_conflict_to_be_resolved(pair, org):
-    with pytest.raises(PolyError, match="Nothing of work has landed"):
+    with pytest.raises(PolyError, match="No part of work has landed"):
         revert(pair.local)
     pair.land()
     for name, file in (("ui", "later.txt"), ("app", "work.txt")):
@@ -147,4 +147,6 @@ def test_the_plan_names_the_ranges_that_poly_cannot_move(machine, org):
     change.commit("ui", {"pubspec.yaml": "name: widgets\nversion: 2.0.0\n"})
     change.commit("app", {"pubspec.yaml": "name: shop\ndependencies:\n  widgets: ^1.0.0\n"})
     steps = {one.repo: one.steps for one in change.green().plan().repos}
-    assert steps["app"][0] == "leave the range of widgets in pubspec.yaml as it is, and wait for no pub release"
+    assert (
+        steps["app"][0] == "leave the range of widgets in pubspec.yaml unchanged, and do not wait for its pub release"
+    )

@@ -67,7 +67,7 @@ def test_a_version_from_tags_is_counted_on_by_the_plans_level(machine, org):
 @pytest.mark.parametrize(
     ("manifest", "tag", "reason"),
     [
-        pytest.param(BY_TAG, None, "ui has no version, and no tag to count from", marks=pytest.mark.exhaustive),
+        pytest.param(BY_TAG, None, "ui has no version, and no tag to derive one from", marks=pytest.mark.exhaustive),
         (DYNAMIC, "v1.0.0", "its release command needs the version of ui, which poly cannot read"),
     ],
 )
@@ -93,7 +93,7 @@ def test_a_command_that_was_stopped_midway_runs_again_only_on_request(machine, o
     change = Lander(machine, org, release=command, ui=[], app=["ui"]).release("ui").green()
     assert change.land().state == "failed"
     waiting = change.land(timeout=0)
-    assert reasons(waiting) == {"ui": "its release command was stopped, or still runs"}
+    assert reasons(waiting) == {"ui": "its release command was stopped, or is still running"}
     assert "--release-again ui" in waiting.repos[0].next_step
     assert change.land(release_again=["ui"]).state == "landed"
 
@@ -110,7 +110,7 @@ def test_of_two_people_landing_at_once_only_one_releases(machine, new_machine, o
     coworker.poly("resume", change.local.id, "--trust", "--no-launch", "--no-setup")
 
     theirs = Steps("Releasing", lambda: coworker.poly("land", "--yes", "--timeout", "0", "-s", "work", code=8))
-    assert "has begun its release" in reasons(change.land(progress=theirs, timeout=0))["ui"]
+    assert "has started its release" in reasons(change.land(progress=theirs, timeout=0))["ui"]
     assert [(one.root / "releases").exists() for one in (machine, coworker)] == [False, True]
 
 
@@ -122,4 +122,4 @@ def test_a_failed_command_leaves_no_claim_and_runs_again(machine, org, takes_ref
         git(org.url("ui"), "config", "receive.hideRefs", "refs/poly")
     assert (change.land().state, git(org.url("ui"), "for-each-ref", "refs/poly")) == ("failed", "")
     assert change.land().state == "landed"
-    assert any("takes no ref" in notice for notice in change.notices.said) is not takes_refs
+    assert any("does not accept refs" in notice for notice in change.notices.said) is not takes_refs

@@ -73,7 +73,7 @@ def test_no_upstream_is_merged_or_released_for_a_blocked_consumer_unless_the_per
     forge.protect("app")
     forge.other_rules["app"] = [DEPLOYMENT]
     refused = change.land()
-    assert reasons(refused) == {"app": "its forge blocks it, for a deployment to staging"}
+    assert reasons(refused) == {"app": "its forge blocks the merge, and requires a deployment to staging"}
     assert ("--accept acme/app" in refused.repos[1].next_step, forge.pull("ui").state) == (True, "open")
 
     forge.merge("ui", 1)
@@ -136,7 +136,7 @@ def test_the_plan_says_that_its_own_commit_dismisses_an_approval(machine, forge)
     assert "will dismiss an approval given now" in change.plan().repos[1].next_step
     forge.approve("app", 1)
     assert change.plan().repos[1].steps == [
-        "move to the release of ui",
+        "update to the release of ui",
         "stop for a new review: poly's commit dismisses the approval of reviewer",
         "merge",
     ]
@@ -241,7 +241,7 @@ def test_the_gate_does_not_meet_a_rule_that_wants_the_ci(machine, request, kind,
     change = one(machine, world)
     world.protect("ui", checks=["*"])
     change.ci(post=True)
-    assert reasons(change.land(accept=["ui"], timeout=0)) == {"ui": f"{required} is required, and not reported"}
+    assert reasons(change.land(accept=["ui"], timeout=0)) == {"ui": f"{required} is required, but not reported"}
     change.report(ui="failed")
     assert reasons(change.land(accept=["ui"])) == {"ui": "test failed, and the forge requires it"}
 

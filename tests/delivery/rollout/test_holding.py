@@ -89,12 +89,12 @@ def test_fewer_tests_that_pass_are_seen_whatever_file_did_it(machine, org):
     fleet = Fleet(machine, org, a=consumer("a", "old_button", **files))
     machine.configure(repos={"a": {"junit": "report.xml"}})
 
-    assert rows(fleet.start())["a"].concerns == ["the count of tests that pass falls from 2 to 1"]
+    assert rows(fleet.start())["a"].concerns == ["the number of passing tests falls from 2 to 1"]
 
     write(path := fleet.path("a"), {"widgets.txt": ""})
     rollout, config = Rollout.required(fleet.local.state()), load_config(machine.home)
     hold = hold_for(rollout, config, "a", path, working_tree(path), has_tests=False)
-    assert hold.concerns == ["the count of tests that pass falls from 2 to 0"]
+    assert hold.concerns == ["the number of passing tests falls from 2 to 0"]
 
 
 def test_an_agent_makes_none_of_the_persons_decisions(machine, org, monkeypatch):

@@ -81,7 +81,7 @@ def test_a_change_to_a_file_in_git_lfs_is_refused(machine, org, worker):
 def test_a_patch_that_is_not_the_change_that_it_names_is_refused(machine, org, worker, path):
     worker.forge = lambda result: result.update(patch=result["patch"].replace("/new", f"/{path}"))
     row = rows(roll(Fleet(machine, org, app="render"), script="echo x > new"))["app"]
-    assert (row.state, "does not give the change that it names" in row.error.message) == ("failed", True)
+    assert (row.state, "does not produce the change that the worker reported" in row.error.message) == ("failed", True)
     assert not list(machine.home.workspaces.rglob("outside"))
 
 

@@ -140,7 +140,7 @@ def test_a_repair_that_edits_ci_waits_for_a_person_who_accepts_it_beside_the_wat
 
     def accept():
         assert fleet.head("a") == first
-        with pytest.raises(PolyError, match="watched already"):
+        with pytest.raises(PolyError, match="already being watched"):
             watch_rollout(fleet.local, WatchOptions())
         assert accept_fixes(fleet.local) == ["acme/a"]
 
@@ -249,9 +249,9 @@ def test_it_sits_out_an_outage_and_a_rate_limit_and_ends_on_a_refused_token(mach
     table = fleet.watch(seconds=6000)
 
     assert (states(table), sum(1000 < at < 4000 for at in asked)) == ({"a": "open"}, 1)
-    assert [line.endswith("The watch goes on.") for line in fleet.news] == [True, False]
+    assert [line.endswith("Still watching.") for line in fleet.news] == [True, False]
     forge.intercept = lambda request: Answer(401, {"message": "Bad credentials"})
-    with pytest.raises(PolyError, match="refuses the token"):
+    with pytest.raises(PolyError, match="rejected the token"):
         fleet.watch()
 
 
@@ -313,7 +313,7 @@ def test_a_comment_whose_agent_keeps_failing_is_not_taken_for_answered(machine, 
     table = fleet.watch(ci(fleet), merge=True)
 
     assert (states(table), len(agent.prompts())) == ({"a": "open"}, 2)
-    assert "What is left: a comment by" in rows(table)["a"].error.message
+    assert "Still unresolved: a comment by" in rows(table)["a"].error.message
 
 
 @exhaustive

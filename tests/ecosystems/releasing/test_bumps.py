@@ -446,31 +446,43 @@ def test_code_that_needs_the_release_needs_it_on_every_framework():
 
 
 REFUSALS = {
-    "requirements.txt:2: `>=1.2,!=2.0.0` cannot be made to admit": (PYPI, {"requirements.txt": "a\nui>=1.2,!=2.0.0\n"}),
+    "requirements.txt:2: `>=1.2,!=2.0.0` cannot be changed to allow": (
+        PYPI,
+        {"requirements.txt": "a\nui>=1.2,!=2.0.0\n"},
+    ),
     "c.txt:1: `!=2.*` cannot": (PYPI, {"requirements.txt": "-c c.txt\nui==1.2.0\n", "c.txt": "ui!=2.*\n"}),
     "requirements.txt:1: it has hashes": (PYPI, {"requirements.txt": "ui==1.2.0 \\\n  --hash=sha256:0a\n"}),
-    "setup.py:1: it is written with escapes or in pieces": (PYPI, {"setup.py": 'setup(install_requires=["ui" "==1"])'}),
+    "setup.py:1: it is written with escapes or split into several pieces": (
+        PYPI,
+        {"setup.py": 'setup(install_requires=["ui" "==1"])'},
+    ),
     "package.json:4: it names a commit": (NPM, package(dependencies={"ui": "a/ui#1234abc"})),
     "package.json:4: it names a commit or a branch": (NPM, package(dependencies={"ui": "a/ui#main"}) | npm_lock()),
     "package.json:4: it is a range of tags": (NPM, package(dependencies={"ui": "a/ui#semver:^1.2.0"})),
     "package.json:4: `next` cannot": (NPM, package(dependencies={"ui": "next"})),
     "package.json:7: an override puts": (NPM, package(dependencies={"ui": "1.2.0"}, overrides={"ui": "npm:fork@1"})),
-    "pnpm-workspace.yaml:2: kit would move with it": (
+    "pnpm-workspace.yaml:2: kit would be updated with it": (
         NPM,
         package(dependencies={"ui": "catalog:", "kit": "catalog:"})
         | {"pnpm-workspace.yaml": "catalog:\n  ui: &both 1.2.0\n  kit: *both\n"},
     ),
-    "go.mod:3: it rules out 1.5.0": (
+    "go.mod:3: it excludes 1.5.0": (
         GO,
         {"go.mod": "module a\nrequire go.example/ui v1.2.0\nexclude go.example/ui v1.5.0\n"},
     ),
-    "pom.xml:3: other:ui would move with it": (
+    "pom.xml:3: other:ui would be updated with it": (
         MAVEN,
         {"pom.xml": pom(properties("1.2.0") + needing("${v}") + needing("${v}", group="other"))},
     ),
-    "pom.xml:5: no one place in this repo sets it": (MAVEN, {"pom.xml": pom(PARENT.format("") + needing(""))}),
-    "pom.xml:3: it is only a part of 1.2-jre": (MAVEN, {"pom.xml": pom(properties("1.2") + needing("${v}-jre"))}),
-    "gradle.properties:2: more than that would change": (
+    "pom.xml:5: it is not set in a single place in this repo": (
+        MAVEN,
+        {"pom.xml": pom(PARENT.format("") + needing(""))},
+    ),
+    "pom.xml:3: the editable text is only a part of 1.2-jre": (
+        MAVEN,
+        {"pom.xml": pom(properties("1.2") + needing("${v}-jre"))},
+    ),
+    "gradle.properties:2: the edit would also change something else": (
         MAVEN,
         {"gradle.properties": "group=b\nversion=1.2.0", "build.gradle": gradle('api "acme:ui:$version"')},
     ),
@@ -500,7 +512,7 @@ REFUSALS = {
 @pytest.mark.parametrize("reason", REFUSALS)
 def test_what_cannot_move_is_refused_with_its_file_and_line(reason):
     release, files = REFUSALS[reason]
-    with pytest.raises(PolyError, match=re.escape(f"cannot move the range of {release.package} in {reason}")):
+    with pytest.raises(PolyError, match=re.escape(f"cannot update the range of {release.package} in {reason}")):
         bumped(files, release)
 
 
@@ -514,7 +526,7 @@ def test_an_entry_that_is_kept_on_its_line_is_named_and_does_not_count_as_behind
     write(consumer.runner.folder, {"A.csproj": csproj(by_framework("6.0.3", "8.0.6"))})
     with progress.sent_to(notices := progress.Notices()):
         replace(consumer, raises_floors=False).move_to([NUGET])
-    assert notices.lines == ["A.csproj:2 stays at 6.0.3, since the repo has a later entry for Ui beside it."]
+    assert notices.lines == ["A.csproj:2 stays at 6.0.3, since the repo also has an entry for a later version of Ui."]
     assert consumer.is_on(NUGET)
 
 

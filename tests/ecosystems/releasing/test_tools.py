@@ -119,7 +119,9 @@ def test_a_lockfile_that_cannot_have_the_release_says_why(machine, org, tmp_path
         world.add_repo(org, "kit", needs={"ui": "1.0.0", "other": "1.0.0"})
         world.release("ui", "1.5.0", needs={"other": "2.0.0"})
         consumer = Consumer(Runner(org.clones / "kit", tmp_path / "log"), raises_floors=False)
-        with pytest.raises(PolyError, match=r"(?s)stays at 1\.0\.0, not ui 1\.5\.0\. Its tool says:.*other>=2"):
+        with pytest.raises(
+            PolyError, match=r"(?s)stays at 1\.0\.0, not ui 1\.5\.0\. The package manager says:.*other>=2"
+        ):
             consumer.move_to([Release("pypi", "ui", "1.5.0")])
 
 

@@ -26,7 +26,7 @@ async def restore(app: BaseApp, source: str) -> LocalSession:
         resumed = replace(again, restored=[*resumed.restored, *again.restored])
     local = local_session(app.home, resumed.id)
     if shortfalls := _shortfalls(resumed):
-        await app.push_screen_wait(Dialog("Not everything is as it was", lines(shortfalls)))
+        await app.push_screen_wait(Dialog("Some things were not restored exactly", lines(shortfalls)))
     if await _is_agreed(app, local):
         await install(app, local, resumed.to_install)
     return local

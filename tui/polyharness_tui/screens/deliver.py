@@ -35,9 +35,9 @@ from polyharness_tui.work import in_thread
 
 _BOARD_SECONDS, _CI_SECONDS = 5, 30
 _ENDINGS = {
-    "green": "Nothing was pushed: p does that.",
+    "green": "Nothing was pushed. Press p to push.",
     "checks_still_fail": "A check on the forge still fails.",
-    "nothing_to_send": "No agent of this session owns what is left.",
+    "nothing_to_send": "The remaining failures were not traced to a repo in this session.",
     "out_of_rounds": "The agents ran out of rounds.",
     "agent_failed": "An agent failed; the session screen says why.",
     "waiting": "An agent is waiting for you on the session screen.",
@@ -51,17 +51,17 @@ class DeliverScreen(SessionPage):
     AUTO_FOCUS = "#standings"
     BINDINGS: ClassVar[list[BindingType]] = [
         ANSWER,
-        Binding("v", "verify", "Verify", tooltip="Test the change as a whole, and find who is at fault"),
-        Binding("f", "fix", "Fix", tooltip="Send each failure to the agent that owns it"),
+        Binding("v", "verify", "Verify", tooltip="Test the change as a whole, and find which repo has to fix what"),
+        Binding("f", "fix", "Fix", tooltip="Send each failure to the agent that has to fix it"),
         Binding("p", "propose", "Pull requests", tooltip="Commit, push, and open or update them"),
         Binding("l", "land", "Land", tooltip="Merge in dependency order, after showing the plan"),
         Binding("u", "revert", "Revert", tooltip="Open a session that undoes what has landed"),
-        Binding("a", "accept", "Accept", tooltip="Let this repo land though it is not green, or take that back"),
+        Binding("a", "accept", "Accept", tooltip="Let this repo land even if checks fail, or undo that"),
         Binding("r", "reload", "Reload", tooltip="Read the checks now"),
         Binding("escape", "retreat", "Back"),
     ]
     EXTRAS: ClassVar[list[PaletteCommand]] = [
-        PaletteCommand("Land a cycle", "Repos that depend on each other land as one wave", "land(True)"),
+        PaletteCommand("Land a cycle", "Repos that depend on each other land together, in one wave", "land(True)"),
     ]
 
     def __init__(self, local: LocalSession) -> None:
@@ -102,7 +102,7 @@ class DeliverScreen(SessionPage):
         try:
             self._vector, self._rows.border_subtitle = await in_thread(read_ci, self.local), ""
         except PolyError as error:
-            self._rows.border_subtitle = styled((f"CI is as last seen. {error.message}", "yellow"))
+            self._rows.border_subtitle = styled((f"The CI status may be out of date. {error.message}", "yellow"))
 
     async def _read_board(self) -> None:
         session = await in_thread(self.local.state)
@@ -191,7 +191,7 @@ class DeliverScreen(SessionPage):
         options = LandOptions(accept=sorted(self._accepted), allow_cycle=allow_cycle)
         result = await perform(self.poly, "Planning", partial(plan_landing, self.local, options))
         if result.state == "ready":
-            question = Confirm("Land? Merges and releases cannot be taken back", draw_landing(result), "Land")
+            question = Confirm("Land? Merges and releases cannot be undone", draw_landing(result), "Land")
             if not await self.app.push_screen_wait(question):
                 return
             work = partial(land, self.local, options, agreed=result)

@@ -36,14 +36,14 @@ class _Loaded:
 
 
 class GraphScreen(Page):
-    """Find a repo or a package, and see what is upstream and downstream of it, with the file and line that say so.
-    Enter on a neighbour walks to it."""
+    """Find a repo or a package, and see its upstreams and downstreams, with the file and line of each dependency.
+    Enter on a neighbour goes to that repo."""
 
     AUTO_FOCUS = "#find"
     DEFAULT_CSS = f"GraphScreen #picture {{ width: {_PICTURE_WIDTH}; }}"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "walk", "Walk", tooltip="Into the neighbours, and on to the one that you choose"),
-        Binding("ctrl+n", "new", "New session", tooltip="With this repo and all that is downstream of it"),
+        Binding("enter", "walk", "Walk", tooltip="Go to the list of neighbours, then to the one that you choose"),
+        Binding("ctrl+n", "new", "New session", tooltip="Start one with this repo and all repos that depend on it"),
         Binding("ctrl+o", "index", "Index", tooltip="Add a folder or an organisation to the graph"),
         Binding("tab", "app.focus_next", "Next pane"),
         Binding("escape", "back", "Back"),

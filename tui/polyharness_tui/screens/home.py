@@ -44,7 +44,7 @@ class HomeRow:
 
 
 class HomeScreen(Page):
-    """Your sessions and the team's. Typing narrows the list at once, and then searches all that anyone did before:
+    """Your sessions and the team's. Typing narrows the list immediately, and then searches everyone's earlier work:
     decisions, traces, lessons and imports."""
 
     AUTO_FOCUS = "#search"
@@ -57,7 +57,7 @@ class HomeScreen(Page):
         Binding("escape", "clear", show=False),
     ]
     EXTRAS: ClassVar[list[PaletteCommand]] = [
-        PaletteCommand("Resume from a link", "One that a coworker got from sharing, or a file", "resume_link"),
+        PaletteCommand("Resume from a link", "Use a link or a file that a coworker shared", "resume_link"),
         PaletteCommand("Index repos", "Add a folder or an organisation", "index"),
         PaletteCommand("Lessons", "Follow libraries, and accept what is new in them", "lessons"),
     ]
@@ -85,9 +85,11 @@ class HomeScreen(Page):
         """Once in a run of the app, behind the sessions as they were last seen."""
         self.poly.has_asked_stores = True
         if await in_thread(has_store, self.home):
-            self._heading.show("sessions", aside=("fetching the team's", "dim"))
+            self._heading.show("sessions", aside=("fetching the team's sessions", "dim"))
             problems = await in_thread(fetch_team_rows, self.home)
-            self._heading.show("sessions", aside=("! the team's are as last seen" * bool(problems), "yellow"))
+            self._heading.show(
+                "sessions", aside=("! the team's sessions may be out of date" * bool(problems), "yellow")
+            )
             self._keep_listing()
 
     @loader
@@ -135,7 +137,7 @@ class HomeScreen(Page):
         if len(text.strip()) < 3:
             return
         await asyncio.sleep(_PAUSE_IN_TYPING)
-        self._rows.border_subtitle = "searching memory"
+        self._rows.border_subtitle = "searching past work"
         try:
             await in_thread(import_module, "polyharness.memory.search")
             from polyharness.memory.search import search
@@ -238,7 +240,9 @@ class HomeScreen(Page):
         if times := [one.complete_until for one in synced.stores if one.complete_until]:
             self.poly.tell(what_may_be_missing(min(times).timestamp()))
         if waiting := sum(one.waiting for one in synced.libraries if not one.is_pinned_by_config):
-            self.poly.tell(f"{plural(waiting, 'lesson waits', 'lessons wait')} for your review: Lessons, under ^p.")
+            self.poly.tell(
+                f"{plural(waiting, 'lesson is', 'lessons are')} waiting for your review: press ^p and choose Lessons."
+            )
 
 
 def _row_for(hit: "Hit") -> SessionRow:

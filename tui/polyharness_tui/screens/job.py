@@ -48,7 +48,10 @@ class JobDialog(Dialog[None]):
         self.job = Job(self.report)
 
     def keys(self) -> list[tuple[str, str, str]]:
-        return [*([("esc", "Go on in the background", "screen.close")] * self._can_hide), ("^c", "Stop", "screen.stop")]
+        return [
+            *([("esc", "Continue in the background", "screen.close")] * self._can_hide),
+            ("^c", "Stop", "screen.stop"),
+        ]
 
     def on_mount(self) -> None:
         self._draw()
@@ -81,7 +84,7 @@ class JobDialog(Dialog[None]):
 
 async def perform(app: BaseApp, title: str, work: Callable[[], Result], *, can_hide: bool = False) -> Result:
     if title in app.running_jobs:
-        raise PolyError(f"{title} is still under way.", hint="You will be told when it ends.")
+        raise PolyError(f"{title} is still running.", hint="You will be told when it ends.")
     dialog = JobDialog(title, can_hide)
     app.running_jobs[title] = dialog.wind_down
     try:
@@ -95,7 +98,7 @@ async def perform(app: BaseApp, title: str, work: Callable[[], Result], *, can_h
         del app.running_jobs[title]
         dialog.ended.set()
         if can_hide:
-            app.alert(f"{title} has ended.")
+            app.alert(f"{title} has finished.")
         if app.is_running and app.screen_stack and app.screen is dialog:
             app.pop_screen()
         for notice in dialog.report.lines[-3:]:

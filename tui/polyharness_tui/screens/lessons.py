@@ -33,11 +33,11 @@ class LessonsScreen(Page):
     LessonsScreen #waiting { height: 35%; min-height: 5; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("y", "accept", "Accept", tooltip="Let this lesson reach your agents"),
-        Binding("n", "decline", "Decline", tooltip="It comes up again only if it is reworded"),
-        Binding("a", "accept_all", "Accept all", tooltip="Let every waiting lesson reach your agents"),
+        Binding("y", "accept", "Accept", tooltip="Give this lesson to your agents"),
+        Binding("n", "decline", "Decline", tooltip="It is offered again only if it is reworded"),
+        Binding("a", "accept_all", "Accept all", tooltip="Give every waiting lesson to your agents"),
         Binding("s", "subscribe", "Subscribe", tooltip="Follow another library"),
-        Binding("ctrl+r", "fetch", "Fetch", tooltip="Ask the libraries what is new"),
+        Binding("ctrl+r", "fetch", "Fetch", tooltip="Fetch new lessons from the libraries"),
         Binding("tab", "app.focus_next", "Next pane", show=False),
         Binding("escape", "back", "Back"),
     ]
@@ -69,7 +69,9 @@ class LessonsScreen(Page):
         self._libraries = lines(about)
         self._heading.show("lessons", aside=(plural(len(libraries), "library", "libraries"), "dim"))
         self._rows.border_title = f"{len(waiting):,} waiting"
-        self._rows.show(waiting, empty="Nothing is waiting." if libraries else "You follow no library. s adds one.")
+        self._rows.show(
+            waiting, empty="Nothing is waiting." if libraries else "You do not follow any library. Press s to add one."
+        )
         self._describe()
 
     @on(Rows.Moved)
@@ -95,7 +97,7 @@ class LessonsScreen(Page):
     @flow
     async def action_accept_all(self) -> None:
         if waiting := list(self._rows.items):
-            question = f"Let {plural(len(waiting), 'lesson')} from outside reach your agents?"
+            question = f"Give {plural(len(waiting), 'lesson')} from outside your team to your agents?"
             if await self.app.push_screen_wait(Confirm("Accept all", question, "Accept")):
                 await self._decide(accept=waiting)
 

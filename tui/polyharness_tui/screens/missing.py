@@ -29,7 +29,7 @@ async def obtain_agent(app: BaseApp, *, otherwise: str = "Not now") -> bool | No
         choices = [f"Install {one.title} now, into poly's own folder" for one in installable]
         choices += ["Show how to install another", "Look again", otherwise]
         about = "poly drives a coding agent of your choice, with your own account or key."
-        body = lines([about, *([("There is still none on PATH.", "yellow")] * has_looked)])
+        body = lines([about, *([("There is still no agent on PATH.", "yellow")] * has_looked)])
         chosen = await app.push_screen_wait(Choose("No coding agent is installed", body, choices))
         has_looked = chosen == len(installable) + 1
         if chosen is None or chosen == len(choices) - 1:
@@ -97,7 +97,7 @@ async def _set_store(app: BaseApp) -> bool:
     terms: list[Piece] = [
         (setup.url or "", "cyan"),
         f"Who can read it: {setup.readers}",
-        f"A shared session holds its {held}.",
+        f"A shared session contains its {held}.",
     ]
     if agreed := await app.push_screen_wait(Confirm("Use this store?", lines(terms), "Use it")):
         await in_thread(use_store, app.home, setup)
@@ -109,10 +109,13 @@ async def _share_as_file(app: BaseApp, local: LocalSession) -> None:
 
     file = Path.home() / f"{local.require_workspace().name}.poly"
     about = lines(
-        [(str(file), "cyan"), "It holds the session's code, prompts and traces, less any file with a secret."]
+        [
+            (str(file), "cyan"),
+            "It contains the session's code, prompts and traces. Files that contain secrets are left out.",
+        ]
     )
     if await app.push_screen_wait(Confirm("Write this file?", about, "Write it")):
         shared = await perform(app, "Writing the file", partial(share, local, file=file))
         withheld = [(f"Withheld {one.repo}/{one.path}: {one.reason}", "yellow") for one in shared.withheld]
-        rows: list[Piece] = [(str(file), "cyan"), "", "Whoever gets it runs:", (f"poly resume {file.name}", "cyan")]
+        rows: list[Piece] = [(str(file), "cyan"), "", "The recipient runs:", (f"poly resume {file.name}", "cyan")]
         app.push_screen(Dialog("Written", lines([*rows, *withheld])))

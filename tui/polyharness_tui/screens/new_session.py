@@ -43,7 +43,7 @@ class NewSessionScreen(Page):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s", "start", "Start", tooltip="Check the repos out, and open the session"),
-        Binding("ctrl+o", "index", "Index", tooltip="Add a folder or an organisation to the repos on offer"),
+        Binding("ctrl+o", "index", "Index", tooltip="Add a folder or an organisation to the list of repos"),
         Binding("tab", "app.focus_next", "Next field"),
         Binding("escape", "back", "Back"),
     ]
@@ -66,13 +66,13 @@ class NewSessionScreen(Page):
             intent or "",
             id="intent",
             title="What do you want?",
-            placeholder="Say it once: every agent is told. Tab goes on to the repos.",
+            placeholder="Every agent is given this text. Tab moves to the repos.",
         )
         self._picker = RepoPicker(repos)
         self._related: Rows[Hit] = Rows(self._draw_related, id="related", classes="pane hidden")
         self._name_field = Field("Name", "", self.action_start, id="name", value=name or "")
         self._agent = Cycle("Agent", [""], id="agent")
-        self._approval = Cycle("Plan", ["I approve it first", "Start at once"], id="approval")
+        self._approval = Cycle("Plan", ["I approve it first", "Start right away"], id="approval")
         self._approval.index = int(not hold)
 
     def compose(self) -> ComposeResult:

@@ -44,25 +44,25 @@ Level = str | tuple[str] | ChangedFile
 
 
 class ReviewScreen(SessionPage):
-    """Read from the top down: the summary, the decisions, then each changed file. A mark holds until the file changes,
-    and is shared with the session."""
+    """Read from the top down: the summary, the decisions, then each changed file. A review mark lasts until the
+    file changes, and is shared with the session."""
 
     AUTO_FOCUS = "#outline"
     BINDINGS: ClassVar[list[BindingType]] = [
         ANSWER,
-        Binding("space", "mark", "Mark", tooltip="As reviewed by you, or take that back"),
-        Binding("n", "next", "Next", tooltip="The next file that nobody has checked"),
+        Binding("space", "mark", "Mark", tooltip="Mark this file as reviewed by you, or unmark it"),
+        Binding("n", "next", "Next", tooltip="Go to the next file that nobody has reviewed"),
         Binding("enter", "enter", "Lines", tooltip="Go into the diff, to choose a line"),
-        Binding("c", "comment", "Comment", tooltip="On this line, to the repo's agent"),
-        Binding("t", "turn", "Turn", tooltip="The turn that made this change"),
-        Binding("e", "expand", "More", show=False, tooltip="Show the whole file around the changes, or only them"),
+        Binding("c", "comment", "Comment", tooltip="Send a comment on this line to the repo's agent"),
+        Binding("t", "turn", "Turn", tooltip="Show the turn that made this change"),
+        Binding("e", "expand", "More", show=False, tooltip="Switch between the whole file and only the changes"),
         Binding(
-            "slash", "search", "Search", show=False, key_display="/", tooltip="In this diff, and on through the files"
+            "slash", "search", "Search", show=False, key_display="/", tooltip="Search this diff and the files after it"
         ),
-        Binding("full_stop", "search_on", "Search on", show=False, key_display=".", tooltip="To the next match"),
-        Binding("x", "discard", "Discard", show=False, tooltip="Take this file back to its base. Rewind undoes that"),
-        Binding("o", "opinion", "Opinion", tooltip="A second opinion: another agent reads a copy of the change"),
-        Binding("r", "reload", "Reload", tooltip="Take in what has changed since"),
+        Binding("full_stop", "search_on", "Next match", show=False, key_display=".", tooltip="Repeat the last search"),
+        Binding("x", "discard", "Discard", show=False, tooltip="Discard this file's changes. Rewind can undo that"),
+        Binding("o", "opinion", "Opinion", tooltip="Have another agent review a copy of the change"),
+        Binding("r", "reload", "Reload", tooltip="Load the latest changes"),
         Binding("escape", "retreat", "Back"),
     ]
 
@@ -117,7 +117,7 @@ class ReviewScreen(SessionPage):
             await asyncio.sleep(max(_LOOK_SECONDS, 10 * took))
             began = time.monotonic()
             if self.is_active and await in_thread(has_moved_on, self.local, review):
-                self._heading.show(name, "review", aside=("! files have changed since: r reloads", "bold yellow"))
+                self._heading.show(name, "review", aside=("! files have changed: r reloads", "bold yellow"))
                 return
             took = time.monotonic() - began
 
@@ -147,7 +147,7 @@ class ReviewScreen(SessionPage):
             self._diff.show_diff(diff, f"{level.repo}/{level.path}", on_lines(self._comments_on(level), diff))
             self._diff.border_title = styled(f"{level.repo} · {level.path}", (" · whole file" * self._is_whole, "dim"))
             by = level.reviewed_by
-            self._diff.border_subtitle = styled((f"✓ checked by {person(by)}", "green") if by else "not checked")
+            self._diff.border_subtitle = styled((f"✓ reviewed by {person(by)}", "green") if by else "not reviewed")
         else:
             title = level if isinstance(level, str) else level[0]
             self._text.show(page(level, review), title=title, of=(level, review))
@@ -173,7 +173,7 @@ class ReviewScreen(SessionPage):
         async def remember(text: str) -> None:
             self._sought = text.strip()
 
-        about = ("In the diffs, from here on. Afterwards, a full stop goes to the next match.", "dim")
+        about = ("Searches the diffs from here on. Afterwards, press . for the next match.", "dim")
         if await self.app.push_screen_wait(Write("Search", about, "Find", remember)) and self._sought:
             self.action_search_on()
 
@@ -242,7 +242,7 @@ class ReviewScreen(SessionPage):
         if not (file := self._shown) or not await self.ready_to_prompt(file.repo):
             return
         line = self._diff.line if self._diff.has_focus and self._diff.line and self._diff.line.number else None
-        whole = "On the whole file. For one line, first go into the diff with Enter."
+        whole = "This comment is on the whole file. For one line, first open the diff with Enter."
         about: Piece = (f"{line.number} {line.sign} {line.text[:300]}" if line else whole, "dim")
         use = threaded(partial(comment, self.local, file, line))
         if await self.app.push_screen_wait(Write(f"Comment on {file.path}", about, f"Send to {file.repo}", use)):
@@ -261,7 +261,7 @@ class ReviewScreen(SessionPage):
     async def action_opinion(self) -> None:
         from polyharness.review.second_opinion import second_opinion
 
-        why = "It starts afresh, reads a copy of the change, and can alter nothing."
+        why = "It starts a new conversation, reads a copy of the change, and cannot edit anything."
         if await self.may_run() and (agent := await self.choose_agent(why, outsiders_first=True)):
             await perform(self.poly, OPINIONS, partial(second_opinion, self.local, agent), can_hide=True)
             self.poly.tell(f"The second opinion of {agent} is in the review.")
@@ -301,8 +301,8 @@ def _draw_file(file: ChangedFile, width: int, comments: int) -> Text:
 
 def progress(review: Review) -> Piece:
     if review.unchecked:
-        return f"{len(review.files) - review.unchecked:,} of {plural(len(review.files), 'file')} checked", "yellow"
-    return ("✓ every file is checked", "green") if review.files else ("nothing has changed", "dim")
+        return f"{len(review.files) - review.unreviewed:,} of {plural(len(review.files), 'file')} checked", "yellow"
+    return ("✓ every file is reviewed", "green") if review.files else ("nothing has changed", "dim")
 
 
 def page(level: str | tuple[str], review: Review) -> RenderableType:
@@ -338,4 +338,4 @@ def _size(review: Review, repo: str) -> Text:
     files = [file for file in review.files if file.repo == repo]
     size = change_size(sum(file.added or 0 for file in files), sum(file.removed or 0 for file in files))
     checked = sum(file.reviewed_by is not None for file in files)
-    return styled(size, f" in {plural(len(files), 'file')}", (f", {checked:,} checked", "dim"))
+    return styled(size, f" in {plural(len(files), 'file')}", (f", {checked:,} reviewed", "dim"))

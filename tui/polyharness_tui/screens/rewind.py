@@ -35,7 +35,7 @@ from polyharness_tui.work import in_thread
 
 _PAUSE_IN_MOVING = 0.15
 _MOST_ROWS = 30
-_FATES = {"deleted": "red", "brought back": "green"}
+_FATES = {"deleted": "red", "restored": "green"}
 
 
 class RewindScreen(SessionPage):
@@ -45,9 +45,9 @@ class RewindScreen(SessionPage):
     AUTO_FOCUS = "#moments"
     DEFAULT_CSS = "RewindScreen #moments { height: auto; max-height: 35%; }"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "rewind", "Rewind", tooltip="To just before this one. It asks first"),
-        Binding("d", "lines", "Diff", tooltip="What the rewind would do, line by line, or back to the files"),
-        Binding("o", "own_clones", "Own clones", tooltip="Also rewind a clone of your own that joined in place"),
+        Binding("enter", "rewind", "Rewind", tooltip="Go back to just before this turn. You confirm first"),
+        Binding("d", "lines", "Diff", tooltip="Switch between the diff and the list of files"),
+        Binding("o", "own_clones", "Own clones", tooltip="Also rewind your own clone, if the session uses it directly"),
         Binding("tab", "app.focus_next", "Next pane"),
         Binding("escape", "retreat", "Back"),
     ]
@@ -70,7 +70,7 @@ class RewindScreen(SessionPage):
     async def on_mount(self) -> None:
         self._moments.border_title, self._diff.border_title = "Go back to before", "What the rewind would do"
         session = await in_thread(self.local.state)
-        warning = "! a rewind was cut short: choose its turn again, or undo it" * bool(cut_short(self.local, session))
+        warning = "! a rewind was interrupted: choose its turn again, or undo it" * bool(cut_short(self.local, session))
         self._heading.show(session.name, "rewind", aside=(warning, "bold yellow"))
         try:
             moments = list_moments(self.local, session)[::-1]
@@ -135,7 +135,7 @@ class RewindScreen(SessionPage):
             return
         result = await perform(self.poly, "Rewinding", partial(rewind, self.local, plan))
         if rows := [styled((f"{one.repo}/{one.path}", "bold"), f" {one.reason}") for one in result.differences]:
-            await self.app.push_screen_wait(Dialog("Not everything is as it was", lines(rows)))
+            await self.app.push_screen_wait(Dialog("Some things were not restored exactly", lines(rows)))
         self.action_back()
         self.poly.tell("Rewound. To undo that, open Rewind again and press Enter.")
         if moment.kind == "turn" and moment.by_person:
@@ -145,7 +145,7 @@ class RewindScreen(SessionPage):
         status = await in_thread(agent_status, self.local)
         if not (busy := [agent.repo or LEAD for agent in status.agents if agent.is_at_work]):
             return True
-        about = f"Still at work: {listed(busy)}. What they have done so far is then shown with the rest."
+        about = f"Still working: {listed(busy)}. The preview will then include what they have done so far."
         if agreed := await self.app.push_screen_wait(Confirm("Stop the agents first?", about, "Stop them")):
             await perform(self.poly, "Stopping the agents", partial(stop_agents, self.local))
         return bool(agreed)
@@ -189,7 +189,7 @@ def _repo_rows(repo: RepoRewind) -> Iterator[tuple[int, Piece]]:
     yield 0, styled((repo.repo, "bold"), ("  stays as it is" * (repo.state == "left"), "yellow"))
     yield from ((2, (note, "yellow")) for note in repo.notes)
     rows = [styled(("commit undone ", "red"), one) for one in repo.commits_undone]
-    rows += [styled(("commit back   ", "green"), one) for one in repo.commits_restored]
+    rows += [styled(("commit redone", "green"), one) for one in repo.commits_restored]
     for file in repo.files:
         size = "" if file.added is None else change_size(file.added, file.removed or 0)
         rows.append(styled((f"{file.fate:<14}", _FATES.get(file.fate, "cyan")), f"{file.path}  ", size))

@@ -32,19 +32,19 @@ _MARKED_AS |= {"queued": "idle", "closed": "stale", "held": "stale", "repairing"
 
 
 class RolloutScreen(SessionPage):
-    """One change brought to many repos, canaries first. Repos with the same letter have the same diff. Nothing is
+    """One change applied to many repos, canaries first. Repos with the same letter have the same diff. Nothing is
     pushed until you approve the canaries."""
 
     AUTO_FOCUS = "#targets"
     BINDINGS: ClassVar[list[BindingType]] = [
         ANSWER,
         Binding("a", "approve", "Approve", tooltip="Push the canaries, and start the other repos"),
-        Binding("f", "accept", "Accept fix", tooltip="Let this repo's held fix be pushed"),
-        Binding("t", "retry", "Retry", tooltip="Give this failed repo another go"),
-        Binding("c", "go_on", "Continue", tooltip="Take the rollout as far as it can go"),
+        Binding("f", "accept", "Accept fix", tooltip="Accept this repo's held fix, so that it can be pushed"),
+        Binding("t", "retry", "Retry", tooltip="Try this failed repo again"),
+        Binding("c", "go_on", "Continue", tooltip="Continue the rollout until it needs you or is done"),
         REVIEW,
         DELIVER,
-        Binding("escape", "back", "Agents", tooltip="To the session screen"),
+        Binding("escape", "back", "Agents", tooltip="Go to the session screen"),
     ]
     EXTRAS: ClassVar[list[PaletteCommand]] = [PaletteCommand("Retry all", "Every repo that failed", "retry_all")]
 
@@ -129,7 +129,7 @@ class RolloutScreen(SessionPage):
             return
         is_approved = (await in_thread(required_table, self.local)).approved
         about = "The canaries are approved, so each repo that is ready is pushed, and gets a pull request."
-        if is_approved and not await self.app.push_screen_wait(Confirm(question, about, "Go on")):
+        if is_approved and not await self.app.push_screen_wait(Confirm(question, about, "Continue")):
             return
         await in_thread(first)
         await self._advance()
@@ -181,7 +181,7 @@ def draw_target(table: RolloutTable, row: RolloutRow, *, is_running: bool) -> Te
     """What the whole rollout waits for, and then this repo."""
     rows: list[Piece] = []
     if is_running:
-        rows.append(badge("running", "The rollout is under way."))
+        rows.append(badge("running", "The rollout is running."))
     elif (waiting := table.waiting) and waiting.on == "approval":
         how = ("Nothing is pushed yet. ", key_name("^r"), " shows the diffs, and ", key_name("a"), " approves them.")
         rows += [(waiting.reason, "bold yellow"), styled(*how)]

@@ -50,17 +50,25 @@ _MEANT_AS_ANSWERS = ("y", "a", "n", "r", "yes", "no")
 
 class SessionScreen(SessionPrompt):
     """Tell the lead what you want: it plans, and hands each repo's part to that repo's agent. Select a repo to watch
-    or talk to its agent. The repos stand in dependency order."""
+    or talk to its agent. The repos are listed in dependency order."""
 
     AUTO_FOCUS = "#prompt"
     BINDINGS: ClassVar[list[BindingType]] = [
         ANSWER,
-        Binding("ctrl+y", "allow", "Allow", priority=True, show=False, tooltip="The request that is shown, once"),
-        Binding("escape", "interrupt", "Interrupt", tooltip="End this agent's turn. What is queued goes next"),
-        Binding("ctrl+c", "cancel", "Clear", priority=True, show=False, tooltip="Interrupt, or else empty the prompt"),
-        Binding("ctrl+down,alt+down", "step(1)", "Agent", priority=True, tooltip="Select the next; ^↑ the one before"),
+        Binding("ctrl+y", "allow", "Allow", priority=True, show=False, tooltip="Allow the request that is shown, once"),
+        Binding("escape", "interrupt", "Interrupt", tooltip="Stop this agent's turn. Queued prompts run next"),
+        Binding(
+            "ctrl+c", "cancel", "Clear", priority=True, show=False, tooltip="Interrupt the agent, or clear the prompt"
+        ),
+        Binding(
+            "ctrl+down,alt+down",
+            "step(1)",
+            "Agent",
+            priority=True,
+            tooltip="Select the next agent; ^↑ selects the previous one",
+        ),
         Binding("ctrl+up,alt+up", "step(-1)", priority=True, show=False),
-        Binding("ctrl+t", "rollout", "Rollout", tooltip="Its table, canaries and retries"),
+        Binding("ctrl+t", "rollout", "Rollout", tooltip="Show the rollout's repos, canaries and retries"),
         Binding("ctrl+o", "plan", "Plan", tooltip="Edit or approve the plan"),
         REVIEW,
         DELIVER,
@@ -68,11 +76,17 @@ class SessionScreen(SessionPrompt):
         Binding("f2", "side", "Side pane", show=False, tooltip="Widen it, hide it, or bring it back"),
         Binding("pageup", "read(-1)", "Scroll back", priority=True, show=False),
         Binding("pagedown", "read(1)", priority=True, show=False),
-        Binding("shift+tab", "mode", "Mode", priority=True, show=False, tooltip="The agent's own, such as plan mode"),
+        Binding(
+            "shift+tab", "mode", "Mode", priority=True, show=False, tooltip="Change the agent's mode, such as plan mode"
+        ),
         Binding("ctrl+x", "editor", "Editor", priority=True, show=False, tooltip="Write the prompt in $EDITOR"),
-        Binding("ctrl+v", "paste_image", "Image", priority=True, show=False, tooltip="Attach the clipboard's"),
+        Binding(
+            "ctrl+v", "paste_image", "Image", priority=True, show=False, tooltip="Attach the image on the clipboard"
+        ),
         Binding("ctrl+f", "history", "History", priority=True, show=False, tooltip="Find an earlier prompt"),
-        Binding("ctrl+s", "back", "Sessions", show=False, tooltip="Leave this one. Its agents go on"),
+        Binding(
+            "ctrl+s", "back", "Sessions", show=False, tooltip="Go to the list of sessions. The agents keep running"
+        ),
         Binding("escape", "retreat", "Back to the lead", show=False),
     ]
 
@@ -295,7 +309,7 @@ class SessionScreen(SessionPrompt):
             if await in_thread(take_back, self.local, message):
                 self.prompt.fill(f"{message.text}\n{self.prompt.whole_text}".strip())
             else:
-                self.poly.tell("Too late: the agent has it.")
+                self.poly.tell("Too late: the agent has already received it.")
         self.feed.hurry()
 
     @on(RequestPanel.Answered)

@@ -23,20 +23,20 @@ from polyharness_tui.work import in_thread, threaded
 
 class SessionCommands(SessionPage):
     EXTRAS: ClassVar[list[PaletteCommand]] = [
-        PaletteCommand("Rewind", "Take all repos back to before a turn, or undo that", "rewind"),
+        PaletteCommand("Rewind", "Restore all repos to before a turn, or undo that", "rewind"),
         PaletteCommand("Hold for approval", "No work until you approve the plan", "hold"),
         PaletteCommand("Permissions", "See and withdraw what agents may do without asking", "permissions"),
         PaletteCommand("Model", "Pick this agent's model", "model"),
         PaletteCommand("Effort", "Pick how hard it thinks", "effort"),
         PaletteCommand("Copy", "The last answer, a code block or a link", "copy"),
-        PaletteCommand("Switch agent", "Another takes this place from its next turn", "switch"),
+        PaletteCommand("Switch agent", "Use another agent here from the next turn", "switch"),
         PaletteCommand("Note a decision", "Every later agent and coworker is told", "decide"),
         PaletteCommand("Share", "Publish the session to the team's store", "share"),
         PaletteCommand("Add a repo", "By name, URL, or a package that is in use", "add"),
         PaletteCommand("Remove this repo", "Unless that would lose work", "remove"),
-        PaletteCommand("Update", "Move onto the latest default branches", "update"),
+        PaletteCommand("Update", "Update the repos to their latest default branches", "update"),
         PaletteCommand("Stop all agents", "Their work so far is kept", "stop"),
-        PaletteCommand("Close the session", "Finish it and free the disk. Its log stays", "close"),
+        PaletteCommand("Close the session", "Finish it and free its disk space. Its log is kept", "close"),
     ]
 
     feed: SessionFeed
@@ -149,8 +149,9 @@ class SessionCommands(SessionPage):
                 )
                 for dot, (setting, one) in zip(dots, offers, strict=True)
             ]
-            about = f"For {repo or 'the lead'}." + " What a mode lets through never reaches you or poly." * (
-                MODE in categories
+            about = (
+                f"For {repo or 'the lead'}."
+                + " Neither you nor poly is asked about actions that a mode allows." * (MODE in categories)
             )
             now = next((place for place, dot in enumerate(dots) if dot[0] == "● "), 0)
             chosen = await self.app.push_screen_wait(Choose(title, about, labels, cursor=now))
@@ -237,7 +238,7 @@ class SessionCommands(SessionPage):
     async def action_close(self) -> None:
         from polyharness.lifecycle.close import close_session
 
-        about = "Its workspace goes, but what cannot be made again is kept. It can be resumed later."
+        about = "Its workspace is deleted, but work that exists nowhere else is kept. You can resume it later."
         if await self.app.push_screen_wait(Confirm("Close the session?", about, "Close it")):
             closed = await perform(self.poly, "Closing", lambda: close_session(self.local))
             if closed.kept:

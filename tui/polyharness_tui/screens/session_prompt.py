@@ -121,9 +121,7 @@ class SessionPrompt(SessionCommands):
             words = text[len(name) + 1 :].strip()
             if own := OWN.get(name):
                 if words and not own.takes_words:
-                    raise PolyError(
-                        f"/{name} takes nothing after it.", hint="The `/` menu has the agent's own commands."
-                    )
+                    raise PolyError(f"/{name} takes no arguments.", hint="The `/` menu has the agent's own commands.")
                 await self.app.run_action((("", own.action, (words,)) if words else own.action), self)
                 return True
             if repo not in self._slash and repo is None:

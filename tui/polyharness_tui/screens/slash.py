@@ -19,8 +19,8 @@ OWN = {
     "pr": OwnCommand("Push, and open or update the pull requests", "deliver_with('propose')"),
     "land": OwnCommand("Merge in dependency order, after showing the plan", "deliver_with('land')"),
     "add": OwnCommand("Add a repo to the session", "add", takes_words=True),
-    "fix": OwnCommand("Send each failure to the agent that owns it", "deliver_with('fix')"),
-    "rewind": OwnCommand("Take all repos back to before a turn", "rewind"),
+    "fix": OwnCommand("Send each failure to the agent that has to fix it", "deliver_with('fix')"),
+    "rewind": OwnCommand("Restore all repos to before a turn", "rewind"),
     "review": OwnCommand("Summary, decisions and the diff", "review"),
     "plan": OwnCommand("Edit or approve the plan", "plan"),
     "model": OwnCommand("Pick this agent's model", "model", takes_words=True),
@@ -30,7 +30,7 @@ OWN = {
     "copy": OwnCommand("Copy the last answer, a code block or a link", "copy"),
     "edit": OwnCommand("Open a file in your editor", "edit_file", takes_words=True),
     "history": OwnCommand("Find an earlier prompt", "history"),
-    "switch": OwnCommand("Another agent takes this place", "switch"),
+    "switch": OwnCommand("Use another agent here", "switch"),
     "note": OwnCommand("Note a decision", "decide", takes_words=True),
     "share": OwnCommand("Publish the session to the team's store", "share"),
     "stop": OwnCommand("Stop all agents", "stop"),
@@ -38,7 +38,7 @@ OWN = {
     "help": OwnCommand("The keys of this screen", "app.help"),
     "quit": OwnCommand("The agents keep running", "app.quit"),
 }
-_CLEAR = Completion("/clear", "/clear ", "Start this agent afresh, from the brief", "poly")
+_CLEAR = Completion("/clear", "/clear ", "Restart this agent's conversation from the brief", "poly")
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ _FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _FRAME_SECONDS = 0.2
 _NEARLY_FULL = 80
 _MOST_QUEUED = 2
-_WORDS = {"queued": "waits for a free place", "waiting": "waits for the repo agents", "working": "thinking"}
+_WORDS = {"queued": "waiting for a free slot", "waiting": "waiting for the repo agents", "working": "thinking"}
 
 
 class Activity(Widget):
@@ -58,14 +58,12 @@ class Activity(Widget):
         rows: list[Piece] = [
             _at_work(cell((name, "bold"), names), one, vitals, width) for name, one, vitals in self._working
         ]
-        rows += [(f"  {self._unseen} {'more ' * bool(rows)}at work", "dim")] if self._unseen else []
+        rows += [(f"  {self._unseen} {'more ' * bool(rows)}working", "dim")] if self._unseen else []
         for message in self._queued[-_MOST_QUEUED:]:
             is_last = message is self._queued[-1]
             label = f"◐ {len(self._queued)} queued " if is_last and len(self._queued) > _MOST_QUEUED else "◐ queued "
             rows.append(
-                spread(
-                    styled((label, "yellow"), shorten(message.text, width)), ("↑ takes it back" * is_last, "dim"), width
-                )
+                spread(styled((label, "yellow"), shorten(message.text, width)), ("↑ edits it" * is_last, "dim"), width)
             )
         return lines(rows)
 

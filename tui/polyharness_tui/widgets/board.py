@@ -60,7 +60,7 @@ def rows(board: Sequence[RepoLine], status: Status, elsewhere: Mapping[str | Non
 
 def draw_plan(plan: PlanSet) -> RenderableType:
     if not plan.steps:
-        return styled(("None yet. The lead writes it, or you do with ^o.", "dim"))
+        return styled(("None yet. The lead writes it, or you can with ^o.", "dim"))
     table = Table.grid(padding=(0, 1))
     names = without_owners(step.repo for step in plan.steps if step.repo)
     short = told_apart(names.values(), _LONGEST_NAME, bare=True)
@@ -79,7 +79,7 @@ def nothing_said(session: Session, repo: str | None) -> Text:
     """In place of a conversation. Whoever joins a session that is under way is told where it stands."""
     if repo:
         return styled(
-            (f"No work for {repo} yet. The lead hands it its part, or you can ask its agent yourself.", "dim")
+            (f"No work for {repo} yet. The lead will assign its part, or you can ask its agent yourself.", "dim")
         )
     rows: list[Piece] = []
     if session.turns or session.notes or session.summary:

@@ -92,7 +92,7 @@ def draw_landing(landing: "Landing") -> Group:
         rows.append((0, (f"Wave {number}", "dim")))
         for one in map(by_name.__getitem__, wave):
             state = badge(one.state if one.merge_sha or one.reason else "idle", one.state.replace("_", " "))
-            accepted = ("accepted, green or not" * one.accepted, "yellow")
+            accepted = ("accepted even if checks fail" * one.accepted, "yellow")
             about = (
                 accepted if is_plan and not one.reason else styled(state, "  ", one.reason or ", ".join(one.releases))
             )
@@ -143,9 +143,13 @@ def _tests(row: DeliveryRow) -> Iterator[Piece]:
         return
     yield styled(badge(verdict.verdict), f"  {verdict.reason}")
     if row.line.is_verdict_stale:
-        yield styled(("The code has changed since. ", "yellow"), key_name("v"), " tests it again.")
+        yield styled(("The code has changed since this result. ", "yellow"), key_name("v"), " tests it again.")
     if verdict.breaks_base and set(verdict.owners) - {row.line.name}:
-        yield "The upstream's change breaks its released version. Fix that, or mark the change as breaking.", "yellow"
+        yield (
+            "The upstream's change breaks this repo as it was before the session. Fix the upstream, or mark its "
+            "change as breaking.",
+            "yellow",
+        )
     yield from (styled("  ", (str(step), "" if step.passed else "yellow")) for step in verdict.steps)
     yield from _deployment(row)
     yield from (styled("  ", (name, "red")) for name in verdict.new_failures[:20])

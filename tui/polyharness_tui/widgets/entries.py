@@ -150,7 +150,7 @@ def _remark(entry: Event) -> RenderableType:
                 styled(one, (f" {todo.text}", "dim" * (one[0] == "✓")))
                 for one, todo in zip(marks, entry.todos, strict=True)
             )
-            return lines([("Its own list", "dim"), *rows])
+            return lines([("The agent's to-do list", "dim"), *rows])
         case QuestionAsked():
             return styled((f"? {entry.text}", "yellow"))
         case QuestionAnswered():
@@ -176,7 +176,7 @@ def _message(entry: TurnStarted | MessageSent, view: Viewpoint, unfolded: bool) 
         row.add_row(styled(("»", "magenta")), styled((f"{sender} → {to}  ", "magenta"), text))
         return row
     if isinstance(entry, TurnStarted) and author.agent and to == LEAD:
-        return styled(("» The lead hears how the repo agents did.", "dim"))
+        return styled(("» The lead is given the repo agents' results.", "dim"))
     first, gap, rest = text.partition("\n\n")
     how = "mid-turn, " * (isinstance(entry, MessageSent) and not author.agent)
     how += "plan only, " * (isinstance(entry, TurnStarted) and entry.prompt != as_typed(entry.prompt))
@@ -244,7 +244,7 @@ def _last_lines(text: str, most: int, width: int = 0) -> Text:
     """With a `width`, each is cut to it."""
     every = [line for line in text.rstrip().split("\n") if line.strip() or not width] if text.strip() else []
     most += len(every) == most + 1  # The note would take that line's room.
-    rows: list[Piece] = [(f"… {plural(len(every) - most, 'line')} before", "dim")] if len(every) > most else []
+    rows: list[Piece] = [(f"… {plural(len(every) - most, 'line')} above", "dim")] if len(every) > most else []
     return lines([*rows, *(cell((line[:2000], "dim"), width) if width else line[:2000] for line in every[-most:])])
 
 

@@ -25,7 +25,12 @@ class RequestPanel(Pane):
     DEFAULT_CSS = "RequestPanel #covers { dock: bottom; height: auto; background: $background; }"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y", f"answer('{ALLOW}')", "Allow"),
-        Binding("a", f"answer('{ALLOW_FOR_SESSION}')", "Always", tooltip="Allow its like for the rest of the session"),
+        Binding(
+            "a",
+            f"answer('{ALLOW_FOR_SESSION}')",
+            "Always",
+            tooltip="Allow similar requests for the rest of the session",
+        ),
         Binding("n", f"answer('{REJECT}')", "Reject"),
         Binding("r", "reply('permission')", "Say why", tooltip="Reject it, and say what to do instead"),
         Binding("r", "reply('question')", "Own words"),
