@@ -19,6 +19,7 @@ name, by default the session of the current folder. [The public surface](public-
 CONFIG_INTRODUCTION = """\
 Settings live in `config.toml`: in `$POLY_HOME` if that is set, else in `~/.config/polyharness` on Linux and
 `~/Library/Application Support/polyharness` on macOS. The file is optional, and an unknown key is an error.
+`poly config` shows its path and what it sets, and `poly config --edit` opens it.
 
 ```toml
 store = "git@git.example:acme/poly-sessions.git"

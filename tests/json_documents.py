@@ -46,6 +46,7 @@ from polyharness.lifecycle.view import PlanView, SessionView
 from polyharness.linking.api import SetupResult
 from polyharness.machine.clean import Cleaning
 from polyharness.machine.doctor import Diagnosis
+from polyharness.machine.settings import SettingsInUse
 from polyharness.memory.blame import Blame
 from polyharness.memory.imported import ImportedSource, SharedImport
 from polyharness.memory.importing import ImportResult
@@ -110,6 +111,7 @@ DOCUMENTS = {
     "clean": [Cleaning],
     "close": [Closed],
     "completion": [_text("script")],
+    "config": [SettingsInUse],
     "connect": [Registration],
     "cost": [SessionCost],
     "demo": [{"folder": str, "steps": [Played]}],

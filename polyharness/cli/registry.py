@@ -54,7 +54,12 @@ COMMANDS = {
         "memory.lessons": ["lesson"],
         "memory.stats": ["stats"],
     },
-    "This machine": {"doctor": ["doctor"], "clean": ["clean"], "completion.command": ["completion"]},
+    "This machine": {
+        "doctor": ["doctor"],
+        "config": ["config"],
+        "clean": ["clean"],
+        "completion.command": ["completion"],
+    },
 }
 EVERYDAY = ("index", "affected", "new", "open", "verify", "share", "pr", "land")
 """The help starts with these, in the order in which a change needs them."""

@@ -84,9 +84,14 @@ def save_accepted(home: Home, shared: TeamConfig) -> None:
     write_atomically(home.team_config_file, json.dumps({"format": _FORMAT, "store": shared.store, "text": shared.text}))
 
 
+def spelled(key: str) -> str:
+    """As a part of a dotted name."""
+    return key if key.isascii() and key.isidentifier() else json.dumps(key)
+
+
 def _flattened(table: dict[str, Any], above: str = "") -> Iterator[str]:
     for key, value in table.items():
-        name = above + (key if key.isascii() and key.isidentifier() else json.dumps(key))
+        name = above + spelled(key)
         if isinstance(value, dict):
             yield from _flattened(value, f"{name}.")
         elif isinstance(value, list):

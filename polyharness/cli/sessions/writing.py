@@ -1,8 +1,5 @@
 """Writing to a session: `note` and `plan`."""
 
-import os
-import shlex
-import subprocess
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -11,11 +8,11 @@ import typer
 
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.text import decode
+from polyharness.cli import editor, terminal
 from polyharness.cli.choosing import meant_session
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import emit, say
 from polyharness.cli.sessions.session_text import show_plan
-from polyharness.cli.terminal import is_interactive
 from polyharness.lifecycle.view import PlanView
 from polyharness.session.events.work import NoteKind
 from polyharness.session.local import LocalSession
@@ -95,15 +92,16 @@ def _show_plan(plan: PlanView) -> None:
 
 
 def _edit_plan(local: LocalSession) -> None:
-    if not is_interactive():
+    if not terminal.is_interactive():
         raise UsageError("--edit needs a terminal.", hint="Give the plan with --file instead.")
     draft = local.folder / "plan-draft.md"
     if not draft.exists():
         draft.write_text("\n".join(plan_lines(local.state().plan)) + "\n" + _EDITING_HELP, encoding="utf-8")
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-    if subprocess.run(f"{editor} {shlex.quote(str(draft))}", shell=True).returncode:
+    if not editor.edit(draft):
         draft.unlink()
-        raise PolyError(f"{editor} failed, so the plan is unchanged.", hint="Set EDITOR to an editor that works.")
+        raise PolyError(
+            f"{editor.name()} failed, so the plan is unchanged.", hint="Set EDITOR to an editor that works."
+        )
     try:
         set_plan(local, *parse_plan(decode(draft.read_bytes()), local.state()))
     except PolyError as error:
