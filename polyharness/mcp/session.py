@@ -72,9 +72,9 @@ def reference_session(
     try:
         linked = reference.add_reference(local, target, agreed=is_linked, author=caller.author)
     except reference.OtherAudienceError as error:
-        question = f"Bring the session {target.state().name} into this one?"
+        question = f"Add the session {target.state().name} to this one as a reference?"
         if not caller.confirm(question, error.message):
-            raise PolyError(f"{error.message} The person has not agreed.", hint="Go on without it.") from error
+            raise PolyError(f"{error.message} The person has not agreed.", hint="Continue without it.") from error
         linked = reference.add_reference(local, target, author=caller.author)
     if diff_of:
         answer = paged(reference.referenced_diff(target, diff_of) or "It changed nothing there.", page)

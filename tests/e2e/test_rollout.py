@@ -86,5 +86,5 @@ def test_bad_input_is_explained_and_leaves_no_session(machine, org, capsys, monk
         assert complaint in capsys.readouterr().err
 
     assert run(["rollout", "ui@1.0.0"]) == 0
-    assert capsys.readouterr().out == "No repo is behind ui 1.0.0. 1 repo needs nothing.\n"
+    assert capsys.readouterr().out == "No repo is behind ui 1.0.0. 1 repo needs no change.\n"
     assert session_ids(machine.home) == []

@@ -125,8 +125,8 @@ def test_a_redirect_that_would_drop_a_write_is_an_error():
         (Answer(403, {}, {"X-GitHub-SSO": "required; url=https://git.example/sso"}), TOKEN, "https://git.example/sso"),
         (Answer(403, {"error": "insufficient_scope", "scope": "api"}), TOKEN, "GET /x: api"),
         (Answer(400, {"message": {"title": ["is the-token"]}}), TOKEN, "title is [redacted]"),
-        (Answer(200, "<html>Sign in</html>"), TOKEN, "does not answer /x as github does"),
-        (Answer(200, {"not": "a list"}), TOKEN, "does not answer /x as github does"),
+        (Answer(200, "<html>Sign in</html>"), TOKEN, "does not respond to /x as github would"),
+        (Answer(200, {"not": "a list"}), TOKEN, "does not respond to /x as github would"),
     ],
 )
 def test_a_refusal_names_its_cause_and_the_next_step(answer, token, told):

@@ -79,7 +79,7 @@ def test_what_was_accepted_stays_when_a_library_is_rewritten_broken_or_gone(home
     git(library.clone, "commit", "--quiet", "--amend", "--message", "Start again")
     git(library.clone, "push", "--quiet", "--force", "origin", "HEAD")
     [rewritten] = fetch_libraries(home)
-    assert ("was rewritten" in rewritten.problems[0], "lost 1 lesson" in rewritten.problems[1]) == (True, True)
+    assert ("was rewritten" in rewritten.problems[0], "no longer has 1 lesson" in rewritten.problems[1]) == (True, True)
 
     library.push(locks=b"\xff\xfe\xfd", big=lesson_file("x", evidence="\n" * 70_000), good=lesson_file("It works"))
     [broken] = fetch_libraries(home)
@@ -156,7 +156,7 @@ def test_an_agent_cannot_subscribe_or_read_what_waits_and_a_script_must_say_yes(
         refused = machine.poly("lesson", *words, env={"AI_AGENT": "1"}, code=1)
         assert ("Only a person" in refused.stderr, TWICE in refused.stdout) == (True, False)
     assert TWICE in machine.poly("lesson", "accept", code=2).stdout
-    assert "2 lessons wait" in machine.poly("lesson").stderr
+    assert "2 lessons are waiting" in machine.poly("lesson").stderr
     first = waiting_lessons(machine.home)[0].id
     assert len(machine.json("lesson accept", first[:6], "--yes")["accepted"]) == 1
     assert [(one["accepted"], one["waiting"]) for one in machine.json("lesson libraries")["libraries"]] == [(1, 1)]

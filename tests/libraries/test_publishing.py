@@ -66,7 +66,7 @@ def test_nothing_of_the_organisation_is_in_what_is_sent(machine, home, org, libr
 
     shown = machine.poly("lesson", "publish", id, "--to", library.url, code=2).stdout
     assert f"{TWICE} in billing and \\<repo>, as \\<session> (\\<session>) found" in shown
-    assert ("perhaps private: billing (repo)" in shown, library.branches()) == (True, ["main"])
+    assert ("possibly private: billing (repo)" in shown, library.branches()) == (True, ["main"])
     assert "`money-kit@2`" in propose(home, id, library.url, keep=["money-kit"]).text
 
     sent = machine.json("lesson publish", id, "--to", library.url, "--hide", "billing", "--yes")

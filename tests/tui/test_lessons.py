@@ -21,6 +21,6 @@ async def test_lessons_are_read_as_text_and_accepted_one_by_one_or_all_at_once(h
         await person.press("y")
         await person.sees("2 waiting")
         await person.press("a")
-        await person.agrees_to("Let 2 lessons from outside")
+        await person.agrees_to("Give 2 lessons from outside")
         await person.sees("Nothing is waiting", "commons: 3 lessons accepted")
     assert [one.text for one in list_lessons(LessonAuthor(home))] == ["Lesson b", "Lesson c", "Lesson d"]

@@ -38,7 +38,7 @@ def checked(local):
 
 async def test_the_levels_lead_from_the_summary_to_the_turn_that_wrote_a_line(changed):
     async with at(changed) as person:
-        await person.sees("The button has a variant.", "0 of 2 files checked")
+        await person.sees("The button has a variant.", "0 of 2 files reviewed")
         await person.press("down")
         await person.sees("No fallback for primary")
         await person.press("n")
@@ -64,11 +64,11 @@ async def test_a_mark_is_for_the_content_that_was_on_the_screen(changed):
         write(changed.workspace, {"web/page.py": "unseen()\n"})
         await person.sees("files have changed", "variant='[red]'")
         await person.press("space")
-        await person.sees("unseen()", "not checked")
+        await person.sees("unseen()", "not reviewed")
         assert checked(changed) == ["button.py"]
 
         await person.press("up", "up")
-        await person.sees("checked by dev")
+        await person.sees("reviewed by dev")
         await person.press("space")
         await person.sees("0 of 2")
 

@@ -45,7 +45,7 @@ async def test_review_shows_a_reply_searches_and_discards_a_file_which_a_rewind_
         await person.sees("ui · button.py")
         await person.press("x")
         await person.agrees_to("Discard this file's changes?")
-        await person.sees("0 of 1 file checked")
+        await person.sees("0 of 1 file reviewed")
         assert (ui / "button.py").read_text() == BUTTON
 
         person.app.push_screen(RewindScreen(local))

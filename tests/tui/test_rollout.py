@@ -12,7 +12,9 @@ async def test_canaries_are_pushed_only_once_approved_and_a_failed_repo_is_retri
     script = f'test "$(basename "$PWD")" = a -o -e {tmp_path}/fixed && echo new > note.txt'
     fleet.start(None, script=script, repos=["a", "b"], canaries=1, test=False)
     async with running(machine.home, lambda: SessionScreen(fleet.local)) as person:
-        await person.sees("/ rollout", "a canary", "✓ ready", "○ queued", "1 canary waits for approval", "a Approve")
+        await person.sees(
+            "/ rollout", "a canary", "✓ ready", "○ queued", "1 canary is waiting for approval", "a Approve"
+        )
         await person.press("a")
         await person.sees("Approve the canaries?", "Then 1 more repo")
         await person.press("enter", "n")

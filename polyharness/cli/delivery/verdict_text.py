@@ -18,6 +18,7 @@ from polyharness.verify.report import (
 from polyharness.verify.status import verdict_label
 
 _FAILURES_SHOWN = 8
+_RUN_NAMES = {"candidate": "with changes", "control": "without changes"}
 _THROWAWAY_FOLDER = re.compile(r"/\S*/(stand|kept)-[0-9a-f]+/repos/")
 
 
@@ -109,7 +110,10 @@ def _show_details(repo: RepoVerdict) -> None:
     _show_summary(repo)
     if repo.breaks_base is None:
         say("  poly could not tell whether the upstreams' changes would break this repo without its own change.")
-    rows = ([one.name, describe(one.states), _result(one), str(one.path or "")] for one in repo.experiments)
+    rows = (
+        [_RUN_NAMES.get(one.name, one.name), describe(one.states), _result(one), str(one.path or "")]
+        for one in repo.experiments
+    )
     table([], rows, indent="  ")
     if telling := next((one for one in repo.experiments if not one.passed), None):
         _show_evidence(telling)

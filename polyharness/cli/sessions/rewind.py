@@ -84,7 +84,7 @@ def _show_preview(plan: RewindPlan) -> None:
     preview = plan.preview
     what = f'"{shorten(preview.to.prompt, 70)}"' if preview.to.kind == "turn" else "that rewind"
     say((f"Back to before {what}", "bold"), (f"  {preview.to.time.astimezone():%m-%d %H:%M}", "dim"))
-    for verb, turns in (("undoes", preview.turns), ("brings back", preview.turns_restored)):
+    for verb, turns in (("undoes", preview.turns), ("restores", preview.turns_restored)):
         if turns:
             say(f"It {verb} {plural(len(turns), 'turn')}.")
     for repo in preview.repos:

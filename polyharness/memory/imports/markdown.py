@@ -31,7 +31,7 @@ class MarkdownImporter:
 
     def documents(self, revisions: Mapping[str, str | None], report: Imported) -> Iterator[Document]:
         if not self.folder.is_dir():
-            raise PolyError(f"{self.folder} is not a folder.", hint="Name a folder that holds Markdown files.")
+            raise PolyError(f"{self.folder} is not a folder.", hint="Name a folder that contains Markdown files.")
         for path in self._files(report):
             name = path.relative_to(self.folder).as_posix()
             try:

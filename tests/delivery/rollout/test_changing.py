@@ -147,7 +147,7 @@ def test_a_repo_that_poly_cannot_bump_is_brought_in_and_changed_by_hand(machine,
 
     add_repo(fleet.local, "app")
     retry(fleet.local)
-    assert rows(fleet.go())["app"].error.message == "It is not on ui 2.0.0."
+    assert rows(fleet.go())["app"].error.message == "It does not use ui 2.0.0."
 
     write(fleet.path("app"), consumer("app", range="^2.0.0", **{"node_modules/ui/index.js": "two"}))
     retry(fleet.local)

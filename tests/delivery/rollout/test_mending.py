@@ -75,7 +75,7 @@ def test_an_agent_that_gives_up_or_goes_back_to_the_old_release_fails_its_repo(m
 
     found = rows(Fleet(machine, org, cheat="old_button", stuck="old_menu").start())
 
-    assert found["cheat"].error.message == "It is not on ui 2.0.0."
+    assert found["cheat"].error.message == "It does not use ui 2.0.0."
     assert found["stuck"].error.message.startswith("It still fails after 2 turns of its agent.")
     assert len(agent.prompts()) == 3
 

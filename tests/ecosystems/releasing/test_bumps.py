@@ -544,7 +544,7 @@ def test_nothing_is_written_unless_every_release_can_move(consumer):
         (pyproject("ui>=1") | {"pdm.lock": ""}, "pdm is not installed"),
         ({"requirements.in": "ui<2\n", "requirements.txt": COMPILED}, "pip-compile is not installed"),
         ({"requirements.in": "ui<2\n", "requirements.lock": COMPILED}, "pip-compile is not installed"),
-        ({"requirements.txt": COMPILED}, "made from requirements.in, which the repo does not have"),
+        ({"requirements.txt": COMPILED}, "generated from requirements.in, which the repo does not have"),
         ({"requirements.txt": "ui==1.2.0\n  # via app (pyproject.toml)\n"}, "does not say which command"),
     ],
 )

@@ -301,7 +301,7 @@ def _draw_file(file: ChangedFile, width: int, comments: int) -> Text:
 
 def progress(review: Review) -> Piece:
     if review.unchecked:
-        return f"{len(review.files) - review.unreviewed:,} of {plural(len(review.files), 'file')} checked", "yellow"
+        return f"{len(review.files) - review.unchecked:,} of {plural(len(review.files), 'file')} reviewed", "yellow"
     return ("✓ every file is reviewed", "green") if review.files else ("nothing has changed", "dim")
 
 

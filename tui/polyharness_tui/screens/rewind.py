@@ -174,7 +174,7 @@ def _rows(preview: Preview) -> list[tuple[int, Piece]]:
     files = sum(len(one.files) for one in changing)
     effects = [
         *([f"undoes {plural(len(preview.turns), 'turn')}"] if preview.turns else []),
-        *([f"brings back {plural(len(preview.turns_restored), 'turn')}"] if preview.turns_restored else []),
+        *([f"restores {plural(len(preview.turns_restored), 'turn')}"] if preview.turns_restored else []),
         f"changes {plural(files, 'file')} in {plural(len(changing), 'repo')}" if changing else "changes no file",
     ]
     rows: list[tuple[int, Piece]] = [(0, (f"It {listed(effects)}.", "bold"))]
