@@ -11,7 +11,6 @@ from polyharness.base.parallel import for_each
 from polyharness.base.text import plural
 from polyharness.config import load_config
 from polyharness.config.graph import AddedEdge, GraphSettings, RemovedEdge
-from polyharness.indexing.package_source import source_url
 from polyharness.repos.address import Address
 from polyharness.repos.catalogue import by_name
 from polyharness.repos.indexing import Indexer, IndexFailure, check_source, indexing, member_at
@@ -182,6 +181,8 @@ def _foreign_dependencies(indexer: Indexer, source: Source) -> list[Consumes]:
 
 
 def _address(indexer: Indexer, row: Consumes) -> Address | None:
+    from polyharness.indexing.package_source import source_url  # It loads every ecosystem's tools.
+
     if row.location and row.origin != "url":
         url: str | None = row.location
     else:

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from polyharness_graph.apis.comments import in_code
+from polyharness_graph.apis.comments import CodeSearch
 from polyharness_graph.apis.findings import Mention, Use
 from polyharness_graph.apis.frameworks import GENERATED_TEMPLATES
 from polyharness_graph.apis.holes import reference
 from polyharness_graph.apis.names import is_telling, public_domain
+from polyharness_graph.apis.syntax import SourceFile
 from polyharness_graph.apis.urls import is_local
 
 SCHEMES = r"https?|lb|grpcs?|wss?|https\+http|h2c|dns|discovery|static"
@@ -18,60 +19,66 @@ NO_CALL = re.compile(
 )
 """An address beside one of these words is not one that the service sends its own requests to."""
 
-# Each starts with a literal, which lets the search skip ahead.
-_URL = re.compile(r"://+([\w.-]+(?::\d+)?)(?![\w.:-]*@)")
+_URL = CodeSearch(r"://+([\w.-]+(?::\d+)?)(?![\w.:-]*@)", sign="://")
 _FROM_SETTINGS = re.compile(r"(?i)(?:env|conf|propert|\$\{).*\Z|(?:service|svc|api|server|grpc|http)_address\Z")
 _ENDINGS = "URL|URI|HOST|ADDR|ADDRESS|ENDPOINT|Url|Uri|Host|Addr|Address|Endpoint|_url|_uri|_host|_addr|_endpoint"
-_NAME_END = re.compile(rf"(?:{_ENDINGS})\b")
+_NAME_END = CodeSearch(rf"(?:{_ENDINGS})\b")
 _DEFINITION = re.compile(rf"[\w \t]*?(\w+(?:{_ENDINGS}))(?:: ?\w+)?[ \t]*[:=]")
-_HOST_AND_PORT = re.compile(r'"([a-z][\w.-]+:\d{2,5})"|\'([a-z][\w.-]+:\d{2,5})\'')
-_VARIABLE = re.compile(r"_(?:HOST|HOSTNAME|HOST_?(?:AND_?)?PORT|ADDR|ADDRESS|URL|URI|ENDPOINT)\b")
-_PORT = re.compile(
-    r"""(?i)(?:listen\w*|\.run|\.start|\bport\b[^\n=:]{0,20}(?:=|:|\|\||\?\?|,))[^\n\d]{0,40}?\b(\d{4,5})\b"""
+_HOST_AND_PORT = CodeSearch(r'"([a-z][\w.-]+:\d{2,5})"|\'([a-z][\w.-]+:\d{2,5})\'', sign=r":\d{2,5}[\"']")
+_VARIABLE = CodeSearch(r"_(?:HOST|HOSTNAME|HOST_?(?:AND_?)?PORT|ADDR|ADDRESS|URL|URI|ENDPOINT)\b")
+_PORT = CodeSearch(
+    r"""(?i)(?:listen\w*|\.run|\.start|\bport\b[^\n=:]{0,20}(?:=|:|\|\||\?\?|,))[^\n\d]{0,40}?\b(\d{4,5})\b""",
+    sign=r"(?:\.listen|ListenAndServe|\.[rR]un|Listen)\(",
 )
-_HELD_CLIENT = re.compile(r"(?:Client|Feign|FeignService|Proxy)(?= \w+;)")
+_HELD_CLIENT = CodeSearch(
+    r"(?:Client|Feign|FeignService|Proxy)(?= \w+;)", sign=r"(?:Client|Feign|FeignService|Proxy) \w+;"
+)
 _LIBRARY_CLIENT = re.compile(r"Client|Proxy|Web|Rest|I?Http|Discovery|Redis|Mongo|S3|Amazon|Ok|Dapr")
-_GENERATED = tuple(map(re.compile, GENERATED_TEMPLATES))
-_ASPIRE = re.compile(r'\.Add(?:Project<(?:\w+\.)*(\w+)>\(\s*"([\w-]+)"|\w+App\(\s*"([\w-]+)",\s*"([^"]+)")')
+_GENERATED = [CodeSearch(pattern, sign=pattern.partition("(?!")[0]) for pattern in GENERATED_TEMPLATES]
+_ASPIRE = CodeSearch(
+    r'\.Add(?:Project<(?:\w+\.)*(\w+)>\(\s*"([\w-]+)"|\w+App\(\s*"([\w-]+)",\s*"([^"]+)")',
+    sign="DistributedApplication",
+)
 
 
-def read(text: str) -> Iterator[Mention | Use]:
-    yield from _addresses(text)
-    yield from _uses(text)
-    yield from _own_names(text)
-    for match, line in in_code(_HELD_CLIENT, text):
-        if is_telling(name := _word_ending_at(text, match.end())) and not _LIBRARY_CLIENT.match(name):
+def read(source: SourceFile) -> Iterator[Mention | Use]:
+    yield from _addresses(source)
+    yield from _uses(source)
+    yield from _own_names(source)
+    for match, line in _HELD_CLIENT.matches(source):
+        if is_telling(name := _word_ending_at(source.text, match.end())) and not _LIBRARY_CLIENT.match(name):
             yield Mention("calls", "service", "", line, title=name)
-    for match, line in (found for pattern in _GENERATED for found in in_code(pattern, text)):
+    for match, line in (found for search in _GENERATED for found in search.matches(source)):
         yield Mention("calls", "http", f"ANY {match[1]}", line, client=("",))
 
 
-def _addresses(text: str) -> Iterator[Mention]:
-    for match, line in in_code(_URL, text):
+def _addresses(source: SourceFile) -> Iterator[Mention]:
+    for match, line in _URL.matches(source):
         is_inside = not public_domain(match[1]) and not is_local(match[1])
-        if is_inside and re.search(rf"\b(?:{SCHEMES})$", text[max(match.start() - 12, 0) : match.start()]):
-            yield from _address(f"//{match[1]}", text, match.start(), line)
-    for match, line in in_code(_HOST_AND_PORT, text) if re.search(r":\d{2,5}[\"']", text) else ():
-        yield from _address(f"//{match[1] or match[2]}", text, match.start(), line)
-    for match, line in in_code(_VARIABLE, text):
+        if is_inside and re.search(rf"\b(?:{SCHEMES})$", source.text[max(match.start() - 12, 0) : match.start()]):
+            yield from _address(f"//{match[1]}", source.text, match.start(), line)
+    for match, line in _HOST_AND_PORT.matches(source):
+        yield from _address(f"//{match[1] or match[2]}", source.text, match.start(), line)
+    for match, line in _VARIABLE.matches(source):
         # `SHIPPING_ADDRESS` is nearly always where a parcel goes.
-        is_postal = match[0] == "_ADDRESS" and not _FROM_SETTINGS.search(text, max(match.start() - 80, 0), match.end())
-        if (name := _word_ending_at(text, match.end())).isupper() and not is_postal:
-            yield from _address(reference(name), text, match.start(), line)
+        is_postal = match[0] == "_ADDRESS" and not _FROM_SETTINGS.search(
+            source.text, max(match.start() - 80, 0), match.end()
+        )
+        if (name := _word_ending_at(source.text, match.end())).isupper() and not is_postal:
+            yield from _address(reference(name), source.text, match.start(), line)
 
 
-def _own_names(text: str) -> Iterator[Mention]:
-    if any(sign in text for sign in (".listen(", "ListenAndServe(", ".run(", ".Run(", "Listen(")):
-        yield from (Mention("names", "service", f":{match[1]}", line) for match, line in in_code(_PORT, text))
-    for match, line in in_code(_ASPIRE, text) if "DistributedApplication" in text else ():
+def _own_names(source: SourceFile) -> Iterator[Mention]:
+    yield from (Mention("names", "service", f":{match[1]}", line) for match, line in _PORT.matches(source))
+    for match, line in _ASPIRE.matches(source):
         project = match[1] or match[4].rstrip("/").rpartition("/")[2]
         yield Mention("names", "service", match[2] or match[3], line, owner=project)
 
 
-def _uses(text: str) -> Iterator[Use]:
-    for end, _ in in_code(_NAME_END, text):
-        if is_telling(name := _word_ending_at(text, end.end())):
-            yield Use(_folded(name), _holder(text, end.start()))
+def _uses(source: SourceFile) -> Iterator[Use]:
+    for end, _ in _NAME_END.matches(source):
+        if is_telling(name := _word_ending_at(source.text, end.end())):
+            yield Use(_folded(name), _holder(source.text, end.start()))
 
 
 def _address(address: str, text: str, start: int, line: int) -> Iterator[Mention]:

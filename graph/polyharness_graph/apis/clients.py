@@ -21,6 +21,7 @@ from polyharness_graph.apis.gateways import forward
 from polyharness_graph.apis.grammars import PAIRS, STRINGS
 from polyharness_graph.apis.holes import HOLE, plain
 from polyharness_graph.apis.idioms import SCRIPT, describe_receiver
+from polyharness_graph.apis.signs import Sign
 from polyharness_graph.apis.syntax import Call, SourceFile, folded, line_of, name_of, own_name, parts, start_of
 from polyharness_graph.apis.templates import literal, template
 from polyharness_graph.apis.urls import ANY_METHOD, as_url, method_in, method_of_name, methods_in
@@ -28,7 +29,11 @@ from polyharness_graph.apis.urls import ANY_METHOD, as_url, method_in, method_of
 # A wrapper's URL, which ends in a parameter such as `path` or in a field such as `request.url`.
 _WRAPPED = re.compile(r"(.+?)/?\{(?:[\w ]*(?i:url|uri|path|endpoint|resource|route)[\w ]*|@[a-z]\w*\.(?:url|path))\}")
 _PROXY_PATHS = ("/", "^/")
-_SETS_BASE = r"""base_?(?:ur[li]|address|path)["']? ?(?:[=:]|\{ get)|api\.base =|prefixurl"""
+_SETS_BASE = Sign(r"""(?i)base_?(?:ur[li]|address|path)["']? ?(?:[=:]|\{ get)|api\.base =|prefixurl""")
+_SETS_GENERATED_PATH = Sign(f"(?:{'|'.join(GENERATED_PATHS)}) :?=")
+_PROXY = Sign("(?i)proxy|rewrites")
+_URL_IN_OBJECT = Sign(r"""(?i)(?:url|path): ?["'`]""")
+_METHOD_IN_DICTIONARY = Sign('"method": "')
 _STATED_METHOD = re.compile(rf"""(?i)(?:method\b\W{{1,6}}|method|request\(")({VERB})\b|["']({VERB})["']""")
 
 
@@ -52,17 +57,16 @@ def read(source: SourceFile, routes: Collection[tuple[int, str]]) -> Iterator[Fi
     for record in _records(source):
         if not any(start_of(record) in span for span in requests):
             yield from _described(source, record)
-    is_proxy = source.language in SCRIPT.split() and source.holds("proxy|rewrites")
-    is_generated = source.mentions(*(f"{name} {sign}" for name in GENERATED_PATHS for sign in ("=", ":=")))
-    if is_proxy or is_generated or source.holds(_SETS_BASE):
+    is_proxy = source.language in SCRIPT.split() and source.shows(_PROXY)
+    if is_proxy or source.shows(_SETS_GENERATED_PATH) or source.shows(_SETS_BASE):
         yield from _assigned(source)
 
 
 def _records(source: SourceFile) -> list[SgNode]:
     """The objects of a file in which one may describe a request."""
     if source.language == "python":
-        return source.nodes("dictionary") if source.mentions('"method": "') and source.mentions('"url": ') else []
-    has_url = source.language in SCRIPT.split() and source.holds(r"""(?:url|path): ?["'`]""")
+        return source.nodes("dictionary") if source.shows(_METHOD_IN_DICTIONARY) and source.mentions('"url": ') else []
+    has_url = source.language in SCRIPT.split() and source.shows(_URL_IN_OBJECT)
     return source.nodes("object") if has_url and source.holds(r"method:|build(?:er)?\.query") else []
 
 

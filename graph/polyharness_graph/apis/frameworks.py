@@ -7,7 +7,7 @@ from polyharness_graph.apis.idioms import JVM, SCRIPT, Idiom, Table
 VERB = "(?:get|post|put|patch|delete|head|options)"
 _CLIENT = (
     r"axios|\bky\b|\bgot\b|agent|http|client|api|request|instance|service|rest|session|fetch|faraday|guzzle|\bconn"
-    r"|needle|wretch|unirest|reqwest|jquery|\$(?![\w{(])"
+    r"|needle|wretch|unirest|reqwest|jquery|\$(?:[^\w{(]|$)"
 )
 HTTP_CLIENT = r"http(?:client|x|service)?\b|axios|\bapi(?:service|client)?\b|resttemplate|(?:web|rest)client|requests\b"
 """With one of these, even a single word is a path."""

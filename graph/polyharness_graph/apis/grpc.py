@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from polyharness_graph.apis.findings import Mention, Role
+from polyharness_graph.apis.signs import Sign
 from polyharness_graph.apis.syntax import SourceFile, line_of
 
 _PROTO_TOKEN = re.compile(
@@ -80,8 +81,8 @@ _IDIOMS = {
     "php": (_Idiom("calls", "Client(", "object_creation_expression", r"^new (?:\w*\\)*(\w+)Client\("),),
 }
 # `NewCartClient` is any client, unless the file shows some sign of gRPC. Go often imports only the generated package.
-_SIGNS = ("grpc", "Grpc", "tonic", "connectrpc", "_pb", "_to_server(")
-_GO_SIGNS = ("grpc", "proto", 'pb"', "pb.", "/gen/", 'connect"')
+_SIGN = Sign.any_of("grpc", "Grpc", "tonic", "connectrpc", "_pb", "_to_server(")
+_GO_SIGN = Sign.any_of("grpc", "proto", 'pb"', "pb.", "/gen/", 'connect"')
 
 
 def read_proto(text: str) -> Iterator[Mention]:
@@ -101,7 +102,7 @@ def read_generated(text: str) -> Iterator[Mention]:
 
 
 def read(source: SourceFile) -> Iterator[Mention]:
-    if not source.mentions(*(_GO_SIGNS if source.language == "go" else _SIGNS)):
+    if not source.shows(_GO_SIGN if source.language == "go" else _SIGN):
         return
     for idiom in _IDIOMS[source.language]:
         if not any(re.search(idiom.pattern.strip("^$"), place) for place in _around(idiom.marker, source.text)):

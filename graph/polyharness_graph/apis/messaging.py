@@ -7,31 +7,33 @@ from ast_grep_py import SgNode
 
 from polyharness_graph.apis import brokers
 from polyharness_graph.apis.brokers import Ask, AskType, Bind, Publish, PublishType, Subscribe, SubscribeType
-from polyharness_graph.apis.comments import in_code
+from polyharness_graph.apis.comments import CodeSearch
 from polyharness_graph.apis.findings import AWAITS_REPLY, Mention, Role
 from polyharness_graph.apis.idioms import Idiom
 from polyharness_graph.apis.names import is_telling
+from polyharness_graph.apis.signs import Sign
 from polyharness_graph.apis.syntax import Call, SourceFile, folded, line_of, own_name, parts
 from polyharness_graph.apis.templates import template
 
 _PUBLISHER, _SUBSCRIBER = "(?:Publisher|Producer)$", "(?:Listener|Consumer|Subscriber)$"
+_HANDLERS, _FACTS = CodeSearch(brokers.HANDLERS), CodeSearch(brokers.FACTS)
+_MESSAGES = CodeSearch(brokers.MESSAGES, sign=r"Event\s*[({]")
+_BINDING_BUILDER = Sign("BindingBuilder")
+_MESSAGING_CLASS = Sign(r"(?i)class \w+(?:publisher|producer|listener|consumer|subscriber)\b")
+_BUS_OF_TYPES = Sign("(?i)axonframework|eventuate")
 
 
 def read(source: SourceFile) -> Iterator[Mention]:
     for row, call in (*brokers.CALLS.matches(source), *brokers.ANNOTATIONS.matches(source)):
         yield from _mentions(source, row, call)
-    if "BindingBuilder" in source.text:
+    if source.shows(_BINDING_BUILDER):
         yield from _built_bindings(source)
-    if source.holds(r"class \w+(?:publisher|producer|listener|consumer|subscriber)\b"):
+    if source.shows(_MESSAGING_CLASS):
         yield from _topic_fields(source)
-    if source.language == "csharp" or (
-        source.language in ("java", "kotlin") and source.holds("axonframework|eventuate")
-    ):
-        yield from _types("calls", brokers.HANDLERS, source)
-        yield from _types("serves", brokers.MESSAGES, source)
-        yield from (
-            _types("serves", brokers.FACTS, source) if source.mentions("Events;", ".events.", "eventuate") else ()
-        )
+    if source.language == "csharp" or (source.language in ("java", "kotlin") and source.shows(_BUS_OF_TYPES)):
+        yield from _types("calls", _HANDLERS, source)
+        yield from _types("serves", _MESSAGES, source)
+        yield from (_types("serves", _FACTS, source) if source.mentions("Events;", ".events.", "eventuate") else ())
 
 
 def _mentions(source: SourceFile, row: Idiom, call: Call) -> Iterator[Mention]:
@@ -86,15 +88,15 @@ def _message_type(source: SourceFile, call: Call) -> str:
     return maker.types[-1] if maker and maker.types else source.type_of(message.text().partition("(")[0])
 
 
-def _types(role: Role, pattern: str, source: SourceFile) -> Iterator[Mention]:
-    found = in_code(re.compile(pattern), source.text)
+def _types(role: Role, search: CodeSearch, source: SourceFile) -> Iterator[Mention]:
+    found = search.matches(source)
     yield from (Mention(role, "queue", match[1], line) for match, line in found if is_telling(match[1]))
 
 
 def _built_bindings(source: SourceFile) -> Iterator[Mention]:
     """Spring's `BindingBuilder.bind(queue).to(exchange).with(key)`."""
-    for call in source.calls:
-        if call.name == "bind" and call.receiver and call.receiver.text() == "BindingBuilder":
+    for call in source.calls_named({"bind"}):
+        if call.receiver and call.receiver.text() == "BindingBuilder":
             links = {link.name: template(source, source.argument(link, "0")) for link in source.later_links(call)}
             queue = template(source, source.argument(call, "0"))
             yield Mention("binds", "queue", links.get("with", ""), call.line, links.get("to", ""), value=queue)

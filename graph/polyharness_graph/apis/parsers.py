@@ -21,6 +21,7 @@ from polyharness_graph.apis.findings import Alias, BaseUrl, Definition, Finding,
 from polyharness_graph.apis.grammars import GRAMMARS
 from polyharness_graph.apis.routers import Routers
 from polyharness_graph.apis.settings import Setting
+from polyharness_graph.apis.signs import Sign
 from polyharness_graph.apis.syntax import SourceFile
 from polyharness_graph.apis.templates import constants
 from polyharness_graph.apis.urls import ANY_METHOD, METHODS
@@ -58,11 +59,12 @@ SOURCES = {
 """In those that have no grammar here, only addresses are found, and in C++ gRPC too."""
 
 _GENERATED = re.compile(r"generated (?:by|from|code)|do not edit|@generated|auto-?generated", re.IGNORECASE)
-_GRAPHQL_SIGNS = ("gql", "graphql", "GraphQL", "mutation ", "type Query", '"query"', "'query'", "query:")
+_GRPC = Sign("grpc")
+_GRAPHQL = Sign.any_of("gql", "graphql", "GraphQL", "mutation ", "type Query", '"query"', "'query'", "query:")
 _GRAPHQL_DOCUMENT = re.compile(
     r"""gql`|["'`\n]\s*(?:(?:query|mutation|subscription)(?: \w+)? ?[({]|(?:extend )?type (?:Query|Mutation)\b)"""
 )
-_GRAPHQL_SERVERS = (
+_GRAPHQL_SERVER = Sign.any_of(
     "new ApolloServer",
     "createYoga(",
     "makeExecutableSchema(",
@@ -75,17 +77,13 @@ _MINIFIED_LINE = 500
 _BUNDLE_BYTES = 150_000
 # Where a file may define an address, a path or a topic for others. Each gives the end of a name.
 _DEFINITIONS = (
-    re.compile(
-        r"""((?:ur[li]|host|addr|endpoint|path|prefix|api|topic|queue|subject|channel|exchange|routing_?key)\w*)["']?\]?"""
-        r"""(?:: ?\w+| \{ get.*\}|\(\)(?: \S+)?)? *(?:=>?|:=?|\{\s*return)\s*[^\n]{0,60}?(?:["'`]|env)"""
-    ),
-    re.compile(
-        r"(?:enum|class|object|interface|const) \w*?((?:topic|queue|subject|event|channel|exchange|constant|route"
-        r"|pattern|path|url)\w*)"
-    ),
-    re.compile(r"(topics|queues|subjects)\(\)[^\n;]*\{"),
-    re.compile(r"""(?:final|const) (?:\w+ )*(\w+) = ["']/"""),
-    re.compile(r"@value\([^)]*\)[^;=,(){}:]*?(\w+)\s*[;=,):]"),
+    r"""((?:ur[li]|host|addr|endpoint|path|prefix|api|topic|queue|subject|channel|exchange|routing_?key)\w*)["']?\]?"""
+    r"""(?:: ?\w+| \{ get.*\}|\(\)(?: \S+)?)? *(?:=>?|:=?|\{\s*return)\s*[^\n]{0,60}?(?:["'`]|env)""",
+    r"(?:enum|class|object|interface|const) \w*?((?:topic|queue|subject|event|channel|exchange|constant|route"
+    r"|pattern|path|url)\w*)",
+    r"(topics|queues|subjects)\(\)[^\n;]*\{",
+    r"""(?:final|const) (?:\w+ )*(\w+) = ["']/""",
+    r"@value\([^)]*\)[^;=,(){}:]*?(\w+)\s*[;=,):]",
 )
 
 
@@ -96,24 +94,23 @@ def read_source(text: str, language: str) -> Findings | None:
         return None
     if language == "component":
         text, language = _scripts(text), "typescript"
-    if "grpc" in text and _GENERATED.search(text, 0, 2000):
-        return Findings(list(grpc.read_generated(text)), is_generated=True)
     source = SourceFile(text, language)
+    if source.shows(_GRPC) and _GENERATED.search(text, 0, 2000):
+        return Findings(list(grpc.read_generated(text)), is_generated=True)
     found: list[Finding] = [
-        *addresses.read(text),
+        *addresses.read(source),
         *(grpc.read(source) if language != "other" else ()),
     ]
     if language in GRAMMARS:
         routers = Routers(source)
         found += [*routers.read(), *controllers.read(source), *messaging.read(source)]
         found += clients.read(source, routers.routes)
-        if source.mentions(*_GRAPHQL_SIGNS) and _GRAPHQL_DOCUMENT.search(text):
+        if source.shows(_GRAPHQL) and _GRAPHQL_DOCUMENT.search(text):
             from polyharness_graph.apis import graphql
 
             found += graphql.read(source)
-        defined = {name.replace("_", "") for pattern in _DEFINITIONS for name in pattern.findall(source.lowered)}
-        found += constants(source) if defined and source.is_parsed else map(Definition, sorted(defined))
-    return _findings(found, starts_graphql_server=source.mentions(*_GRAPHQL_SERVERS))
+        found += _defined(source)
+    return _findings(found, starts_graphql_server=source.shows(_GRAPHQL_SERVER))
 
 
 def read_constants(text: str, language: str) -> list[Value]:
@@ -190,6 +187,15 @@ def read_package_proxy(text: str) -> Findings | None:
 
 def read_terraform(text: str) -> Findings | None:
     return _findings(clouds.read_terraform(text)) if "aws_sns_topic_subscription" in text else None
+
+
+def _defined(source: SourceFile) -> Iterable[Value | Definition]:
+    """The constants of a file that is parsed anyway. Of any other, only the ends of their names."""
+    patterns = filter(source.holds, _DEFINITIONS)
+    names = (found[1].replace("_", "") for pattern in patterns for found in re.finditer(pattern, source.lowered))
+    if source.is_parsed:
+        return constants(source) if any(names) else ()
+    return map(Definition, sorted(set(names)))
 
 
 def _yaml_document(document: dict[str, Any], kind: str) -> Iterator[Finding]:

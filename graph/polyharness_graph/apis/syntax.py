@@ -3,7 +3,7 @@
 import bisect
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import islice
@@ -11,7 +11,17 @@ from typing import NamedTuple
 
 from ast_grep_py import SgNode, SgRoot
 
-from polyharness_graph.apis.grammars import ARGUMENT_LISTS, GRAMMARS, HOLDERS, MEMBERS, PAIRS, RECORDS, WRAPPERS
+from polyharness_graph.apis.grammars import (
+    ARGUMENT_LISTS,
+    GRAMMARS,
+    HOLDERS,
+    MEMBERS,
+    PAIRS,
+    RECORDS,
+    WRAPPERS,
+    Grammar,
+)
+from polyharness_graph.apis.signs import SIGNS, Sign, alone, as_ascii
 
 _CALLED_BACKWARDS = re.compile(r"[(<{\]] ?(\w+)")
 _ANNOTATION = re.compile(r"@(\w+)")
@@ -19,6 +29,7 @@ _WORD = re.compile(r"\w+")
 _OWN = re.compile(r"^(?:\$?this|self|static|cls)(?:\.|->|::)|^[$@]+")
 _BODIES = {"block", "statement_block", "compound_statement", "function_body", "statements", "body_statement"}
 _BODIES |= {"statement_list", "expression_statement", "return_statement", "jump_expression", "lambda_literal"}
+_BLOCKS = {"do_block", "block", "annotated_lambda"}
 _TYPE_AFTER = re.compile(r"(?:\??: ?| \*?)((?:[a-z]\w*\.)?[A-Z]\w+)")
 _TYPE_BEFORE = re.compile(r"\b([A-Z]\w+)(?:<.*>)?\?? \$?$")
 _LONGEST_CHAIN = 40
@@ -32,10 +43,15 @@ class Call:
     node: SgNode
     receiver: SgNode | None
     name: str
-    arguments: list[SgNode]
-    """A block that follows the call is its last argument."""
     head: SgNode
     """The node of its name."""
+    argument_lists: list[SgNode]
+
+    @cached_property
+    def arguments(self) -> list[SgNode]:
+        """A block that follows the call is its last argument."""
+        lists = (listed for listed in self.argument_lists if listed.kind() != "type_arguments")
+        return [unwrap(one) for listed in lists for one in ([listed] if listed.kind() in _BLOCKS else parts(listed))]
 
     @property
     def line(self) -> int:
@@ -59,13 +75,22 @@ class Binding(NamedTuple):
     node: SgNode
 
 
+class _Variable(NamedTuple):
+    binding: Binding
+    value: range
+    scope: range | None
+    """That of the function around it."""
+
+
 class SourceFile:
     """Parsed only when something asks for its tree, since most files are ruled out by their text."""
 
     def __init__(self, text: str, language: str) -> None:
         self.text = text
         self.language = language
-        self._searched: dict[str, bool] = {}
+        self._searched = {"": True}
+        self._calls: dict[SgNode, Call | None] = {}
+        self._variables: dict[str, list[_Variable]] = {}
         self._types: dict[str, str] = {}
 
     @cached_property
@@ -77,29 +102,36 @@ class SourceFile:
         return "root" in vars(self)
 
     @cached_property
-    def called_words(self) -> set[str]:
+    def called_words(self) -> frozenset[str]:
         """Every word that may be the name of a call or an annotation."""
         if self.language == "ruby":
-            return set(_WORD.findall(self.text))
+            return frozenset(_WORD.findall(self.text))
         # Read backwards, the pattern starts with a bracket, and the search skips all that lies between.
         called = {word[::-1] for word in set(_CALLED_BACKWARDS.findall(self.text[::-1]))}
-        return called.union(_ANNOTATION.findall(self.text))
+        return frozenset(called.union(_ANNOTATION.findall(self.text)))
 
     @cached_property
     def lowered(self) -> str:
         return self.text.lower()
 
+    def shows(self, sign: Sign) -> bool:
+        """It costs nothing to ask, whereas `mentions` and `holds` go through the text."""
+        return sign.pattern in self._signs
+
     def mentions(self, *words: str) -> bool:
         return any(word in self.text for word in words)
 
     def holds(self, pattern: str) -> bool:
-        """Whether the pattern is found in the text, in lower case."""
+        """Whether the pattern is found in the text, in lower case. It can have no look-around."""
         if pattern not in self._searched:
-            self._searched[pattern] = re.search(pattern, self.lowered) is not None
+            self._searched[pattern] = bool(alone(pattern).found_in(self._lowered_ascii))
         return self._searched[pattern]
 
     def nodes(self, kinds: str) -> list[SgNode]:
-        return self.root.find_all(any=[{"kind": kind} for kind in kinds.split()]) if kinds else []
+        wanted = set(kinds.split())
+        if wanted <= _kinds(self.language, *Grammar._fields):
+            return [node for kind, node in self._outline if kind in wanted] if wanted else []
+        return self._search(wanted)
 
     def is_a(self, node: SgNode, group: str) -> bool:
         """`group` is a field of the grammar."""
@@ -114,11 +146,20 @@ class SourceFile:
 
     @cached_property
     def calls(self) -> list[Call]:
-        return list(filter(None, map(_call, self.nodes(GRAMMARS[self.language].calls))))
+        return list(filter(None, map(self._call, self._call_nodes)))
+
+    def calls_named(self, names: Collection[str]) -> Iterator[Call]:
+        """Taking a call apart is slow, and the text of most shows that it has none of these names."""
+        likely = (node for node in self._call_nodes if any(map(node.text().__contains__, names)))
+        return (call for call in map(self._call, likely) if call and call.name in names)
+
+    @cached_property
+    def _call_nodes(self) -> list[SgNode]:
+        return self.nodes(GRAMMARS[self.language].calls)
 
     def as_call(self, node: SgNode | None) -> Call | None:
         node = node and unwrap(node)
-        return _call(node) if node and self.is_a(node, "calls") else None
+        return self._call(node) if node and self.is_a(node, "calls") else None
 
     def chain(self, call: Call) -> Iterator[Call]:
         """The call, and those that it is made on: `c`, `b` and `a` for `a().b().c()`."""
@@ -131,7 +172,7 @@ class SourceFile:
     def later_links(self, call: Call) -> Iterator[Call]:
         """The calls that are made on this one."""
         for outer in self.around(call.node, "calls"):
-            if start_of(outer) != start_of(call.node) or not (link := _call(outer)):
+            if start_of(outer) != start_of(call.node) or not (link := self._call(outer)):
                 return
             yield link
 
@@ -189,18 +230,15 @@ class SourceFile:
     def binding(self, use: SgNode, name: str = "") -> Binding | None:
         """The nearest earlier assignment that is in scope, or else the first later one. A parameter hides both."""
         name, start = name or use.text(), start_of(use)
-        candidates = [one for one in self._variables.get(own_name(name), ()) if not _holds(one.value, start)]
-        if not candidates:
-            return None
-        scopes = [(one, next(self.around(one.node, "functions"), None)) for one in candidates]
-        visible = [one for one, scope in scopes if scope and _holds(scope, start)]
-        if not visible and not self.parameter(use, name):
+        candidates = [one for one in self._variables_named(own_name(name)) if start not in one.value]
+        visible = [one for one in candidates if one.scope and start in one.scope]
+        if candidates and not visible and not self.parameter(use, name):
             # A field that one method sets is seen by the others, and several languages need no `this` for that.
-            visible = [one for one, scope in scopes if not scope or "assignment" in one.node.kind()]
+            visible = [one for one in candidates if not one.scope or "assignment" in one.binding.node.kind()]
             if self.language in ("python", "ruby", "php", "go"):
-                visible = [one for one, scope in scopes if not scope or re.search(r"[.>@]", one.name)]
-        earlier = [one for one in visible if start_of(one.value) < start]
-        return earlier[-1] if earlier else next(iter(visible), None)
+                visible = [one for one in candidates if not one.scope or re.search(r"[.>@]", one.binding.name)]
+        earlier = [one for one in visible if one.value.start < start]
+        return next((one.binding for one in earlier[-1:] or visible), None)
 
     def parameter(self, use: SgNode, name: str = "") -> tuple[SgNode, int] | None:
         """The function whose parameter this is, and its position."""
@@ -234,7 +272,36 @@ class SourceFile:
         return self._types[name]
 
     @cached_property
-    def _variables(self) -> dict[str, list[Binding]]:
+    def _signs(self) -> frozenset[str]:
+        return SIGNS.found_in(as_ascii(self.text))
+
+    @cached_property
+    def _lowered_ascii(self) -> bytes:
+        return as_ascii(self.text).lower()
+
+    def _call(self, node: SgNode) -> Call | None:
+        if node not in self._calls:
+            self._calls[node] = _call(node)
+        return self._calls[node]
+
+    def _search(self, kinds: Collection[str]) -> list[SgNode]:
+        return self.root.find_all(any=[{"kind": kind} for kind in kinds])
+
+    @cached_property
+    def _outline(self) -> list[tuple[str, SgNode]]:
+        """One walk finds all that the grammar lists, in little more time than it would take for one kind."""
+        return [(node.kind(), node) for node in self._search(_kinds(self.language, *Grammar._fields))]
+
+    def _variables_named(self, name: str) -> list[_Variable]:
+        if name not in self._variables:
+            scopes = ((one, next(self.around(one.node, "functions"), None)) for one in self._assigned.get(name, ()))
+            self._variables[name] = [
+                _Variable(one, _span(one.value), _span(scope) if scope else None) for one, scope in scopes
+            ]
+        return self._variables[name]
+
+    @cached_property
+    def _assigned(self) -> dict[str, list[Binding]]:
         found = defaultdict(list)
         for binding in self.bindings:
             if binding.node.kind() == "assignment_expression" or binding.node.kind() not in PAIRS:
@@ -300,6 +367,15 @@ def folded(name: str) -> str:
     return name.strip("'\"`:$").replace("_", "").lower()
 
 
+def places_of(name: str, text: str) -> Iterator[int]:
+    """Where a word ends in this name. A pattern would take longer to compile than to search with."""
+    start = text.find(name)
+    while start >= 0:
+        if not _WORD.match(text, start + len(name)):
+            yield start
+        start = text.find(name, start + 1)
+
+
 def line_of(node: SgNode) -> int:
     return node.range().start.line + 1
 
@@ -309,8 +385,9 @@ def start_of(node: SgNode) -> int:
 
 
 @cache
-def _kinds(language: str, group: str) -> frozenset[str]:
-    return frozenset(getattr(GRAMMARS[language], group).split())
+def _kinds(language: str, *groups: str) -> frozenset[str]:
+    grammar = GRAMMARS.get(language)
+    return frozenset(kind for group in groups for kind in getattr(grammar, group, "").split())
 
 
 def _call(node: SgNode) -> Call | None:
@@ -328,12 +405,8 @@ def _call(node: SgNode) -> Call | None:
     receiver, name = (head[0], head[-1]) if len(head) > 1 else split_member(unwrap(head[0])) if head else (None, node)
     if "function" in name.kind():
         return None  # A module that is wrapped in a function, which is called at once.
-    arguments: list[SgNode] = []
-    for listed in lists:
-        is_block = listed.kind() in ("do_block", "block", "annotated_lambda")
-        arguments += map(unwrap, [listed] if is_block else () if listed.kind() == "type_arguments" else parts(listed))
     words = _WORD.findall(name.text()[:100].partition("<")[0]) if head else ["new"]
-    return Call(node, receiver, words[-1], arguments, name) if words else None
+    return Call(node, receiver, words[-1], name, lists) if words else None
 
 
 def _binding(node: SgNode) -> Binding | None:
@@ -353,11 +426,11 @@ def _binding(node: SgNode) -> Binding | None:
 
 def _declared_type(name: str, text: str) -> str:
     """As in `name: Type`, `name *pkg.Type` and `Type<A> name`."""
-    for use in islice(re.finditer(rf"{name}\b", text), _MOST_USES):
-        before = text[max(use.start() - 80, 0) : use.start()]
-        if not re.match(r"\w", before[-1:]):
-            found = _TYPE_AFTER.match(text, use.end()) or (before.endswith((" ", " $")) and _TYPE_BEFORE.search(before))
-            if found:
+    for start in islice(places_of(name, text), _MOST_USES):
+        before = text[max(start - 80, 0) : start]
+        if not _WORD.match(before[-1:]):
+            after = _TYPE_AFTER.match(text, start + len(name))
+            if found := after or (before.endswith((" ", " $")) and _TYPE_BEFORE.search(before)):
                 return found[1]
     return ""
 
@@ -369,6 +442,6 @@ def _name_node(definition: SgNode) -> SgNode | None:
     return definition.field("name") or next(named, None)
 
 
-def _holds(node: SgNode, index: int) -> bool:
+def _span(node: SgNode) -> range:
     span = node.range()
-    return span.start.index <= index < span.end.index
+    return range(span.start.index, span.end.index)
