@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from polyharness_graph.apis.findings import Api, Protocol
-from polyharness_graph.apis.matching import Matcher
+from polyharness_graph.apis.matching import Offers
 from polyharness_graph.apis.offers import Offer, is_own_document, may_be_same
 from polyharness_graph.apis.paths import Segments
 from polyharness_graph.apis.urls import ANY_METHOD, PARAMETER, endpoint, split_endpoint
@@ -25,19 +25,16 @@ def find_api(index: Index, query: str) -> ApiUsage | None:
 
 def _find_topic(index: Index, topic: str) -> ApiUsage | None:
     """By its name, its exchange, or a queue that is bound to it. Subscribers count even if no publisher is indexed."""
-    from polyharness_graph.apis.directory import Directory
     from polyharness_graph.apis.topics import End, Topics, edge_between
 
-    collected = index.collected("api")
-    if not any(api.protocol == "queue" for apis in collected.values() for api in apis):
-        return None
-    topics = Topics(collected, Directory(collected))
+    topics = Topics(index.board("api"))
+    ends = [end for repo, apis in index.collected("api").items() for end in topics.ends(repo, apis)]
 
     def is_meant(end: End) -> bool:
         return topic.casefold() in {name.strip("{}").casefold() for name in (end.topic, end.api.host) if name}
 
-    matches = [match for match in topics.matches() if is_meant(match[0]) or is_meant(match[1])]
-    meant, matched = list(filter(is_meant, topics.ends)), {subscriber for subscriber, _, _ in matches}
+    matches = [match for match in topics.matches(ends) if is_meant(match[0]) or is_meant(match[1])]
+    meant, matched = list(filter(is_meant, ends)), {subscriber for subscriber, _, _ in matches}
     calls = {match[0]: edge_between(*match) for match in matches}
     calls |= {end: edge_between(end, None, 1) for end in meant if end.api.role == "calls" and end not in matched}
     publishers = [end for end in meant if end.api.is_offer] + [publisher for _, publisher, _ in matches]
@@ -117,12 +114,12 @@ def _usage(index: Index, meant: list[Offer]) -> ApiUsage:
 
 def _unserved(collected: Collected, is_meant: Callable[[Api], bool]) -> ApiUsage | None:
     """The callers of an API whose server is not indexed. Their edges have no producer."""
-    known = Matcher({repo: [api for api in apis if api.protocol == "grpc"] for repo, apis in collected.items()})
+    known = Offers(Offer(repo, api) for repo, apis in collected.items() for api in apis if api.protocol == "grpc")
     edges = [
         Edge(repo, "", "api", api.name, api.file, api.line, ecosystem=api.protocol, consumer_project=api.project)
         for repo, apis in collected.items()
         for api in apis
         # A stub of unknown package is taken to mean the known service of its name.
-        if api.role == "calls" and is_meant(api) and not (api.protocol == "grpc" and known.offers_for(api))
+        if api.role == "calls" and is_meant(api) and not (api.protocol == "grpc" and known.reached_by(api))
     ]
     return ApiUsage(max(sorted(edge.name for edge in edges), key=len), [], edges) if edges else None

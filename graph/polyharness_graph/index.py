@@ -5,7 +5,6 @@ import os
 import pickle
 import re
 import sqlite3
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +15,7 @@ from polyharness_graph.model import Consumes, DoubtfulEdge, Edge, Fact, Lockfile
 from polyharness_graph.owners import Rule
 
 if TYPE_CHECKING:
+    from polyharness_graph.board import Board
     from polyharness_graph.files import Memo
     from polyharness_graph.protocols import Linker
     from polyharness_graph.reading import Reading
@@ -25,8 +25,8 @@ Row = TypeVar("Row", Produces, Consumes, Edge, DoubtfulEdge, Problem)
 # A fact's stage is the step that wrote it, and that will replace it.
 # A lockfile is one row, with a line for each package: a row for each would be millions.
 # `lockfile_words` finds the few rows that may hold a package.
-# The last four tables let `link` redo only what a change can reach: the repos and linkers that wait for it, what each
-# linker last said of each repo, and the keys that each repo offers and looks up.
+# The last six tables let `link` redo only what a change can reach: the repos that wait for it and for each linker, the
+# linkers' notes and who read them, what each linker last said of each repo, and the packages that it offers and wants.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS state (key TEXT PRIMARY KEY, value);
 CREATE TABLE IF NOT EXISTS repos (repo TEXT PRIMARY KEY, url, sha, default_branch, owners, stamp);
@@ -35,7 +35,9 @@ CREATE TABLE IF NOT EXISTS collected (repo, linker, pickled, PRIMARY KEY (repo, 
 CREATE TABLE IF NOT EXISTS lockfiles (repo, ecosystem, path, packages);
 CREATE TABLE IF NOT EXISTS facts (repo, stage, kind, package, producer, row);
 CREATE TABLE IF NOT EXISTS waiting_repos (repo TEXT PRIMARY KEY);
-CREATE TABLE IF NOT EXISTS waiting_linkers (linker TEXT PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS waiting_linkers (linker, repo, PRIMARY KEY (linker, repo));
+CREATE TABLE IF NOT EXISTS notes (linker, key, repo, step, pickled);
+CREATE TABLE IF NOT EXISTS reads (linker, key, step, repo, PRIMARY KEY (linker, key, step, repo)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS linked (repo, linker, rows, PRIMARY KEY (repo, linker));
 CREATE TABLE IF NOT EXISTS ties (repo TEXT PRIMARY KEY, offers, wants);
 CREATE VIRTUAL TABLE IF NOT EXISTS lockfile_words USING fts5(
@@ -47,6 +49,9 @@ END;
 CREATE TRIGGER IF NOT EXISTS lockfile_removed AFTER DELETE ON lockfiles BEGIN
     INSERT INTO lockfile_words (lockfile_words, rowid, packages) VALUES ('delete', old.rowid, old.packages);
 END;
+CREATE INDEX IF NOT EXISTS notes_by_key ON notes (linker, key, repo, step);
+CREATE INDEX IF NOT EXISTS notes_by_repo ON notes (linker, step, repo);
+CREATE INDEX IF NOT EXISTS reads_by_repo ON reads (linker, step, repo);
 CREATE INDEX IF NOT EXISTS lockfiles_by_repo ON lockfiles (repo);
 CREATE INDEX IF NOT EXISTS facts_by_repo ON facts (repo, kind);
 CREATE INDEX IF NOT EXISTS edges_by_producer ON facts (producer, repo) WHERE producer IS NOT NULL;
@@ -123,9 +128,8 @@ class Index:
 
         with self._transaction():
             changed = {repo for (repo,) in self._db.execute("DELETE FROM waiting_repos RETURNING repo")}
-            waiting = {name for (name,) in self._db.execute("DELETE FROM waiting_linkers RETURNING linker")}
             for linker in LINKERS:
-                changed |= self._run(linker) if linker.ECOSYSTEM in waiting else set()
+                changed |= self._run(linker)
             for repo in sorted(changed):
                 self._db.execute("DELETE FROM facts WHERE repo = ? AND stage = 'link'", (repo,))
                 self._insert("link", self._linked(repo, LINKERS, edges=False))
@@ -197,14 +201,20 @@ class Index:
         rows = self._db.execute("SELECT repo, pickled FROM collected WHERE linker = ? ORDER BY repo", (linker,))
         return {repo: pickle.loads(pickled) for repo, pickled in rows}
 
+    def board(self, linker: str) -> "Board":
+        """With all the notes that the linker's steps have left."""
+        from polyharness_graph.stored_board import StoredBoard
+
+        return StoredBoard(self._db, linker).before()
+
     def _rows(self, kind: type[Row], condition: str, *values: str) -> Iterator[Row]:
         cursor = self._db.execute(f"SELECT row FROM facts WHERE {condition} ORDER BY repo, rowid", values)
         while batch := cursor.fetchmany(2000):
             for fields in json.loads(f"[{','.join([row for (row,) in batch])}]"):
                 yield kind(*_arguments(fields))
 
-    def _value(self, query: str, key: str) -> Any:
-        return next((value for (value,) in self._db.execute(query, (key,)).fetchall()), None)
+    def _value(self, query: str, *keys: str) -> Any:
+        return next((value for (value,) in self._db.execute(query, keys).fetchall()), None)
 
     def _collected_from(self, repo: str) -> dict[str, Any]:
         rows = self._db.execute("SELECT linker, pickled FROM collected WHERE repo = ?", (repo,))
@@ -213,8 +223,8 @@ class Index:
     def _make_way(self, repo: str, collected: dict[str, Any]) -> None:
         """Delete a repo's rows, and note what `link` must do once it contributes `collected` instead."""
         earlier = self._collected_from(repo)
-        differing = [(linker,) for linker in {*earlier, *collected} if earlier.get(linker) != collected.get(linker)]
-        self._db.executemany("INSERT OR IGNORE INTO waiting_linkers VALUES (?)", differing)
+        differing = [(one, repo) for one in {*earlier, *collected} if earlier.get(one) != collected.get(one)]
+        self._db.executemany("INSERT OR IGNORE INTO waiting_linkers VALUES (?, ?)", differing)
         self._db.execute("INSERT OR IGNORE INTO waiting_repos VALUES (?)", (repo,))
         for table in _TABLES:
             self._db.execute(f"DELETE FROM {table} WHERE repo = ?", (repo,))
@@ -224,17 +234,17 @@ class Index:
     def _run(self, linker: "Linker") -> set[str]:
         """Returns the repos of which it says something else than it last did."""
         from polyharness_graph.reading import by_role
+        from polyharness_graph.stored_board import StoredBoard
 
-        name, rows = linker.ECOSYSTEM, defaultdict(list)
-        for fact in by_role(linker.link(self.collected(name))):
-            values = _values(fact)
-            rows[values[0]].append((type(fact).__name__, values))
-        said = {repo: json.dumps(own) for repo, own in rows.items()}
-        earlier = dict(self._db.execute("SELECT repo, rows FROM linked WHERE linker = ?", (name,)))
-        changed = {repo for repo, _ in said.items() ^ earlier.items()}
-        self._db.executemany("DELETE FROM linked WHERE repo = ? AND linker = ?", [(repo, name) for repo in changed])
-        new = [(repo, name, text) for repo, text in said.items() if repo in changed]
-        self._db.executemany("INSERT INTO linked VALUES (?, ?, ?)", new)
+        name, changed = linker.ECOSYSTEM, set()
+        waiting = self._db.execute("DELETE FROM waiting_linkers WHERE linker = ? RETURNING repo", (name,)).fetchall()
+        for repo, facts in StoredBoard(self._db, name).relink(linker, [repo for (repo,) in waiting]):
+            rows = [(type(fact).__name__, _values(fact)) for fact in by_role(facts)]
+            earlier = self._value("DELETE FROM linked WHERE repo = ? AND linker = ? RETURNING rows", repo, name)
+            if said := json.dumps(rows) if rows else None:
+                self._db.execute("INSERT INTO linked VALUES (?, ?, ?)", (repo, name, said))
+            if said != earlier:
+                changed.add(repo)
         return changed
 
     def _linked(self, repo: str, linkers: Iterable["Linker"], *, edges: bool) -> Iterator[Any]:

@@ -1,8 +1,9 @@
 """The kinds of plug-in. A module can be any of them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, Protocol
 
+from polyharness_graph.board import Board, Steps
 from polyharness_graph.claims import Claim
 from polyharness_graph.files import Files
 from polyharness_graph.model import Fact
@@ -28,11 +29,12 @@ class Linker(Protocol):
 
     ECOSYSTEM: str
 
+    @property
+    def STEPS(self) -> Steps:  # noqa: N802 - a module's constant
+        """They put on the board all that `link` needs to know of other repos."""
+
     def collect(self, files: Files) -> Any:
-        """What one repo contributes, in a form that can be pickled. Nothing, if it is falsy.
+        """What one repo contributes, in a form that can be pickled and compared. Nothing, if it is falsy."""
 
-        `link` runs again only when a contribution is no longer equal to the last one.
-        """
-
-    def link(self, collected: Mapping[str, Any]) -> Iterable[Fact]:
-        """The facts that follow from all contributions, which are given by repo."""
+    def link(self, repo: str, collected: Any, board: Board, /) -> Iterable[Fact]:
+        """The facts of this repo, and of no other."""

@@ -10,10 +10,13 @@ import pytest
 from benchmarks.organisation import files_of
 from polyharness_graph import MemoryTree
 from polyharness_graph.apis import linker as apis
+from polyharness_graph.ecosystems.jvm import maven
 from polyharness_graph.edges import Producers
 from polyharness_graph.index import Index
 from polyharness_graph.model import Consumes, DoubtfulEdge, Edge, Problem, Produces, Repo
-from polyharness_graph.reading import read_repo
+from polyharness_graph.reading import Reading, read_repo
+from tests.graph.apis.services import calling, serving
+from tests.graph.tangles import REPOS, changed
 
 
 def package(name, needs=(), **more):
@@ -77,6 +80,47 @@ def test_any_changes_leave_the_rows_that_linking_from_nothing_gives(seed):
         assert everything(index) == everything(fresh)
         kinds |= {edge.ecosystem for edge in index.rows(Edge)}
     assert kinds >= {"npm", "http"}
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_any_changes_to_services_and_poms_leave_the_rows_that_linking_from_nothing_gives(seed):
+    chance, index, held, kinds = random.Random(seed), Index(), {}, set()
+    for name in [*REPOS, *chance.choices(REPOS, k=30)]:
+        if name in held and chance.random() < 0.15:
+            del held[name]
+            index.remove(name)
+        else:
+            held[name] = changed(chance, held.get(name))
+            index.put(Reading(Repo(name), [], {}, [], held[name]))
+        fresh = Index()
+        for other, collected in held.items():
+            fresh.put(Reading(Repo(other), [], {}, [], collected))
+        assert everything(index) == everything(fresh)
+        kinds |= {edge.ecosystem for edge in index.rows(Edge)}
+    assert kinds >= {"http", "address", "grpc", "queue", "maven"}
+
+
+def test_a_linker_runs_only_for_the_repos_that_a_change_can_reach():
+    index = Index()
+
+    def relinked(linker, **repos):
+        for name, files in repos.items():
+            index.put(read_repo(Repo(name), MemoryTree(files)))
+        with mock.patch.object(linker, "link", side_effect=linker.link) as link:
+            index.link()
+        return sorted(call.args[0] for call in link.call_args_list)
+
+    shop, blog = calling("http://billing/invoices"), calling("http://users/people") | serving("/posts", "/health")
+    first = {"billing": serving("/invoices", "/health"), "users": serving("/people"), "shop": shop, "blog": blog}
+    assert relinked(apis, **first) == sorted(first)
+    assert relinked(apis, billing=serving("/bills", "/health")) == ["billing", "shop"]
+    assert relinked(apis, billing={"app.py": "\n" + serving("/bills", "/health")["app.py"]}) == ["billing"]
+    assert relinked(apis, shop=calling("http://billing/bills")) == ["shop"]
+    assert relinked(apis, search=serving("/health")) == ["search"]
+
+    assert len(relinked(maven, parent=managing(1), child=pom("child", CHILD), lib=pom("lib"))) == 3
+    assert relinked(maven, parent=managing(2)) == ["child", "parent"]
+    assert relinked(maven, lib=pom("lib", "<version>2</version>")) == ["lib"]
 
 
 def test_a_change_redraws_only_the_edges_that_it_can_alter():

@@ -1,8 +1,7 @@
 """The service that an address stands for, by its host, its variable or its port, as the caller is deployed."""
 
 import re
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from polyharness_graph.apis import names
@@ -11,6 +10,7 @@ from polyharness_graph.apis.names import public_domain, words_of
 from polyharness_graph.apis.offers import Service
 from polyharness_graph.apis.services import Services
 from polyharness_graph.apis.urls import as_url, split_url
+from polyharness_graph.board import Board, Note
 
 _FRAMEWORK_WORDS = {"next", "nuxt", "public", "react", "vue", "app", "vite", "expo", "ng", "env"}
 _NO_PART_OF_A_NAME = {*names.ADDRESS_WORDS, *_FRAMEWORK_WORDS, "client", "internal"}
@@ -35,20 +35,17 @@ class Location(NamedTuple):
 
 
 class Directory:
-    def __init__(self, collected: Mapping[str, Sequence[Api]]) -> None:
-        self.services = Services(collected)
+    def __init__(self, board: Board) -> None:
+        self.services = Services(board)
+        self._board = board
         self._located: dict[tuple[object, ...], Location] = {}
-        self._settings: dict[tuple[Service | None, tuple[str, ...]], set[str]] = defaultdict(set)
-        for repo, api in ((repo, api) for repo, apis in collected.items() for api in apis if api.role == "sets"):
-            if (owner := self.services.owner(repo, api)) or EVERYONE in api.owner.split():
-                self._settings[owner, words_of(api.name)].add(api.value)
 
     def setting(self, service: Service | None, via: str) -> list[str]:
         """What deployments make of the outermost of these settings that they know."""
         for name in via.split():
-            shared = self._settings.get((None, words_of(name))) if names.is_telling(name) else None
-            if values := self._settings.get((service, words_of(name))) or shared:
-                return sorted(values)
+            for owner in (service, None) if names.is_telling(name) else (service,):
+                if values := self._board.read("setting", owner, words_of(name)):
+                    return sorted(set(values))
         return []
 
     def locate(self, caller: Service, api: Api) -> Location:
@@ -105,6 +102,13 @@ class Directory:
                 spellings = ("-".join(words), "-".join(words[own:]))
                 return next(filter(None, (self.services.named(name, repo) for name in spellings)), None)
         return None
+
+
+def setting_notes(repo: str, apis: Sequence[Api], board: Board) -> Iterator[Note]:
+    services = Services(board)
+    for api in (api for api in apis if api.role == "sets"):
+        if (owner := services.owner(repo, api)) or EVERYONE in api.owner.split():
+            yield ("setting", owner, words_of(api.name)), api.value
 
 
 def _is_local(host: str) -> bool:

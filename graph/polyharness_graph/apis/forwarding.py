@@ -1,7 +1,6 @@
 """Where gateways send a request, so that a call through one is matched with the route behind it."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from polyharness_graph.apis.directory import Directory
@@ -10,6 +9,7 @@ from polyharness_graph.apis.names import public_domain
 from polyharness_graph.apis.offers import Service
 from polyharness_graph.apis.paths import Segments, distinctive
 from polyharness_graph.apis.urls import PARAMETER, endpoint, split_endpoint
+from polyharness_graph.board import Board, Note
 
 
 class _Rule(NamedTuple):
@@ -20,29 +20,31 @@ class _Rule(NamedTuple):
     new_prefix: str
 
 
+def rule_notes(repo: str, apis: Sequence[Api], board: Board) -> Iterator[Note]:
+    directory = Directory(board)
+    for api in (api for api in apis if api.role == "forwards"):
+        gateway = directory.services.owner(repo, api)
+        if target := directory.locate(gateway or (repo, api.project), api).service:
+            rule = _Rule(gateway, split_endpoint(api.name)[1], target, api.value)
+            yield ("rules of", gateway), rule
+            for word in [word for word in rule.prefix if distinctive((word,))][:1]:
+                yield ("rules with", word), rule
+
+
 class Gateways:
-    def __init__(self, collected: Mapping[str, Sequence[Api]], directory: Directory) -> None:
-        self._own: dict[Service | None, list[_Rule]] = defaultdict(list)
-        self._by_word: dict[str, list[_Rule]] = defaultdict(list)
-        for repo, apis in collected.items():
-            for api in (api for api in apis if api.role == "forwards"):
-                gateway = directory.services.owner(repo, api)
-                if target := directory.locate(gateway or (repo, api.project), api).service:
-                    rule = _Rule(gateway, split_endpoint(api.name)[1], target, api.value)
-                    self._own[gateway].append(rule)
-                    for word in [word for word in rule.prefix if distinctive((word,))][:1]:
-                        self._by_word[word].append(rule)
+    def __init__(self, board: Board) -> None:
+        self._board = board
 
     def __contains__(self, service: Service | None) -> bool:
-        return service is not None and service in self._own
+        return service is not None and bool(self._board.read("rules of", service))
 
     def forwarded(self, caller: Service, call: Api, named: Service | None) -> Iterator[tuple[Service, str, bool]]:
         """Each service that may get the call, the call as it arrives, and whether it surely takes that gateway."""
         method, segments = split_endpoint(call.name)
         if public_domain(call.host) and not named:
             return
-        sure = _longest(self._own.get(named or caller, ()), segments)
-        others = (rule for word in segments[:4] for rule in self._by_word.get(word, ()))
+        sure = _longest(self._board.read("rules of", named or caller), segments)
+        others = (rule for word in segments[:4] for rule in self._board.read("rules with", word))
         for rule in sure or ([] if named else _longest(list(others), segments)):
             rest = call.name.partition(" ")[2].split("/")[1 + len(rule.prefix) :]
             # A rule for every path says no more than that the caller has a backend.

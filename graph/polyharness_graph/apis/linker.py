@@ -1,16 +1,20 @@
 """The APIs of each repo, each with its full name and its project, and the edges that follow from them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from polyharness_graph.apis.completing import Completion
-from polyharness_graph.apis.directory import Directory
+from polyharness_graph.apis.directory import setting_notes
 from polyharness_graph.apis.findings import Api
+from polyharness_graph.apis.forwarding import rule_notes
 from polyharness_graph.apis.gathering import Projects, gather, report_unread
-from polyharness_graph.apis.matching import Matcher
-from polyharness_graph.apis.offers import is_own_document
-from polyharness_graph.apis.service_edges import service_edges
-from polyharness_graph.apis.topics import Topics, edge_between
+from polyharness_graph.apis.matching import Matcher, Offers, offer_notes
+from polyharness_graph.apis.offers import Offer, is_own_document
+from polyharness_graph.apis.service_edges import address_notes, client_notes, service_edges
+from polyharness_graph.apis.services import STEPS as NAMING
+from polyharness_graph.apis.services import Services
+from polyharness_graph.apis.topics import Topics, edge_between, end_notes
+from polyharness_graph.board import Board, Note, Steps
 from polyharness_graph.files import Files
 from polyharness_graph.model import Edge
 
@@ -33,13 +37,23 @@ def collect(files: Files) -> list[Api]:
     return [api for api in apis if api.file not in copies]
 
 
-def link(collected: Mapping[str, Sequence[Api]]) -> Iterator[Edge]:
-    directory = Directory(collected)
-    matcher = Matcher(collected, directory)
-    edges = [match.edge(repo) for repo, apis in collected.items() for match in matcher.matches(repo, apis)]
-    edges += [edge_between(*match) for match in Topics(collected, directory).matches()]
+def _message_notes(repo: str, apis: Sequence[Api], board: Board) -> Iterator[Note]:
+    """A deployment can subscribe another repo's service, so each edge is left for its consumer."""
+    topics, services = Topics(board), Services(board)
+    for subscriber, publisher, confidence in topics.matches(topics.ends(repo, apis)):
+        edge = edge_between(subscriber, publisher, confidence)
+        yield ("messages", edge.consumer), edge
+        if edge.kind == "queue" and not services.has_api(subscriber.service):
+            yield ("only hears", edge.consumer, edge.producer), True
+
+
+STEPS: Steps = (*NAMING, setting_notes, rule_notes, end_notes, offer_notes, client_notes, _message_notes, address_notes)
+
+
+def link(repo: str, apis: Sequence[Api], board: Board) -> Iterator[Edge]:
+    edges = [*(match.edge(repo) for match in Matcher(board).matches(repo, apis)), *board.read("messages", repo)]
     yield from edges
-    yield from service_edges(collected, directory, edges)
+    yield from service_edges(repo, apis, board, edges)
 
 
 def _distinct(apis: Iterator[Api]) -> list[Api]:
@@ -76,6 +90,6 @@ def _copied_documents(repo: str, apis: list[Api]) -> set[str]:
     declared = [api for api in declared if not (api.title and is_own_document(repo, api))]
     if not declared:
         return set()
-    documents = Matcher({repo: declared})
+    documents = Offers(Offer(repo, api) for api in declared)
     uses = (api for api in apis if api.role == "calls" or api[:2] == ("serves", "grpc"))
-    return {offer.api.file for use in uses for offer in documents.offers_for(use) if offer.api.project == use.project}
+    return {offer.api.file for use in uses for offer in documents.reached_by(use) if offer.api.project == use.project}

@@ -1,7 +1,7 @@
 """Which service each call reaches, and how sure that is. docs/reference/apis.md lists the confidences."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from polyharness_graph.apis.directory import Directory
@@ -10,7 +10,8 @@ from polyharness_graph.apis.forwarding import Gateways
 from polyharness_graph.apis.names import names_service, public_domain, service_keys, target_keys
 from polyharness_graph.apis.offers import Offer, Service, may_be_same
 from polyharness_graph.apis.paths import MOST_RIVALS, Fit, Routes, distinctive
-from polyharness_graph.apis.urls import endpoint, split_endpoint
+from polyharness_graph.apis.urls import PARAMETER, endpoint, split_endpoint
+from polyharness_graph.board import Board, Note
 from polyharness_graph.model import DoubtfulEdge, Edge
 
 _LEAST_CONFIDENCE = 0.5
@@ -48,27 +49,44 @@ class _Candidate(NamedTuple):
     """By a common port, or by the name of the class that makes the call."""
 
 
-class Matcher:
-    def __init__(self, collected: Mapping[str, Sequence[Api]], directory: Directory | None = None) -> None:
-        self._directory = directory or Directory({})
-        self._gateways = Gateways(collected, self._directory)
-        self._routes = Routes()
-        self._by_name: dict[tuple[str, str], list[Offer]] = defaultdict(list)
-        self._service_keys: set[str] = set()
-        for repo, apis in collected.items():
-            for api in (api for api in apis if api.is_offer and api.protocol != "queue"):
-                if api.protocol == "http":
-                    self._routes.add(Offer(repo, api))
-                    self._service_keys |= service_keys(repo, api.project)
-                else:
-                    self._by_name[_short_name(api)].append(Offer(repo, api))
+class Offers:
+    """A few that are at hand."""
 
-    def offers_for(self, call: Api) -> list[Offer]:
-        """All that the call could reach, going by its name alone."""
+    def __init__(self, offers: Iterable[Offer]) -> None:
+        self._by_name: dict[tuple[str, str], list[Offer]] = defaultdict(list)
+        offers = [offer for offer in offers if offer.api.is_offer and offer.api.protocol != "queue"]
+        self._routes = Routes(offer for offer in offers if offer.api.protocol == "http")
+        for offer in offers:
+            self._by_name[_short_name(offer.api)].append(offer)
+
+    def reached_by(self, call: Api) -> list[Offer]:
+        """Going by its name alone."""
         if call.protocol == "http":
             return [offer for _, offer in self._routes.reached_by(call.name)]
-        offers = self._by_name.get(_short_name(call), ())
-        return [offer for offer in offers if may_be_same(offer.api.name, call.name)]
+        return _of_its_name(call, self._by_name.get(_short_name(call), ()))
+
+
+def offer_notes(repo: str, apis: Sequence[Api], _: Board) -> Iterator[Note]:
+    """A route can be found through its repo, and through the last word of its path that is not commonplace."""
+    # Without their places, offers that only move in their files disturb no caller.
+    offers = [Offer(repo, api._replace(file="", line=0)) for api in apis if api.is_offer and api.protocol != "queue"]
+    routes = [offer for offer in offers if offer.api.protocol == "http"]
+    yield from ((("offer", *_short_name(one.api)), one) for one in offers if one.api.protocol != "http")
+    for route in routes:
+        plain = (repo, *route.api)  # Named tuples are slow to pickle.
+        yield ("routes of", repo), plain
+        yield from ((("routes with", word), plain) for word in _distinctive_words(route.api)[-1:])
+    yield from ((("serves as", key), repo) for key in {key for one in routes for key in service_keys(*one.service)})
+    yield from ((("serves at", host), repo) for host in {one.api.host for one in routes} - {""})
+
+
+class Matcher:
+    """For the calls of one repo."""
+
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        self._directory = Directory(board)
+        self._gateways = Gateways(board)
 
     def matches(self, repo: str, apis: Sequence[Api]) -> Iterator[Match]:
         """Where a repo's calls lead out of their projects. Services that fit equally well share the confidence."""
@@ -114,7 +132,8 @@ class Matcher:
         if call.protocol == "http":
             candidates = list(self._http_candidates(repo, call, known_repos))
         else:
-            candidates = [_Candidate(offer, _name_confidence(call, offer.api)) for offer in self.offers_for(call)]
+            offers = _of_its_name(call, self._board.read("offer", *_short_name(call)))
+            candidates = [_Candidate(offer, _name_confidence(call, offer.api)) for offer in offers]
         ranks = list(map(rank, candidates))
         top = max(ranks, default=None)
         best = {one.offer.service: one for one, its_rank in zip(candidates, ranks, strict=True) if its_rank == top}
@@ -130,11 +149,15 @@ class Matcher:
             call = call._replace(name=endpoint(method, location.prefix + path))
         yield from self._rewritten(repo, call, named)
         domain = public_domain(call.host)
-        is_meant_for_another = bool(named) or not self._service_keys.isdisjoint(target_keys(call.host))
+        is_meant_for_another = bool(named) or any(self._board.read("serves as", key) for key in target_keys(call.host))
         is_meant_for_another &= not is_behind_gateway
-        tags = {repo, call.host, *known_repos}.union(*map(target_keys, (call.host, *call.name.split("/")[1:4])))
-        tags |= {location.service[0]} if location.service else set()
-        for fit, offer in self._routes.reached_by(call.name, tags, only_tagged=is_meant_for_another):
+        if named and is_meant_for_another:
+            fits: Iterable[tuple[Fit, Offer]] = self._routes_of(named[0]).reached_by(call.name)
+        else:
+            likely = {repo, *known_repos, *([location.service[0]] if location.service else ())}
+            fits = [*self._by_word(call, likely, is_meant_for_another), *self._by_commonplace(repo, call, named)]
+            fits.sort(key=lambda found: _order(found[0]))
+        for fit, offer in fits:
             words, shared, leftover = distinctive(fit.shared), len(fit.shared), len(fit.gateway + fit.base)
             is_near = offer.repo == repo
             if _is_part_of(offer.service, named) if named else _is_named(call, offer):
@@ -148,19 +171,55 @@ class Matcher:
                 confidence = _path_confidence(call, fit, is_near=is_near, is_explained=is_hinted or is_behind_gateway)
                 yield _Candidate(offer, confidence, False, shared, leftover, is_hinted)
 
+    def _by_word(self, call: Api, likely_repos: set[str], only_tagged: bool) -> Iterator[tuple[Fit, Offer]]:
+        """The routes of any repo that share a distinctive word with the call."""
+        tags = likely_repos.union([call.host], *map(target_keys, (call.host, *call.name.split("/")[1:4])))
+        for word in dict.fromkeys(_distinctive_words(call)):
+            routes = self._board.derived(_routes, "routes with", word)
+            fits = routes.reached_by(call.name, tags, only_tagged=only_tagged)
+            yield from (found for found in fits if distinctive(found[0].shared))
+
+    def _by_commonplace(self, repo: str, call: Api, named: Service | None) -> Iterator[tuple[Fit, Offer]]:
+        """A path such as `/health` leads only to the caller's own repo, or to one that the host names."""
+        keys = [("serves as", key) for key in target_keys(call.host)]
+        keys += [("serves at", call.host)] if keys or public_domain(call.host) else []
+        others = [named[0]] if named else [other for key in keys for other in self._board.read(*key)]
+        fits = (found for one in sorted({repo, *others}) for found in self._routes_of(one).reached_by(call.name))
+        return (found for found in fits if not distinctive(found[0].shared))
+
+    def _routes_of(self, repo: str) -> Routes:
+        return self._board.derived(_routes, "routes of", repo)
+
     def _rewritten(self, repo: str, call: Api, named: Service | None) -> Iterator[_Candidate]:
         """The routes that the call reaches under another path than it was made with."""
         for target, name, is_sure in self._gateways.forwarded((repo, call.project), call, named):
-            for fit, offer in self._routes.reached_by(name, {target[0]}, only_tagged=True):
+            for fit, offer in self._routes_of(target[0]).reached_by(name):
                 if _is_part_of(offer.service, target) and (is_sure or distinctive(fit.shared)):
                     yield _Candidate(offer, 0.85, is_sure, len(fit.shared) + 1, len(fit.gateway + fit.base))
         method, segments = split_endpoint(call.name)
         if named and segments[1:] and names_service(segments[0], *named):
             # The service may be deployed under its name, which its routes do not show.
             shortened = f"{method} /{'/'.join(segments[1:])}"
-            for _, offer in self._routes.reached_by(shortened, {named[0]}, only_tagged=True):
+            for _, offer in self._routes_of(named[0]).reached_by(shortened):
                 if _is_part_of(offer.service, named) and len(split_endpoint(offer.api.name)[1]) == len(segments) - 1:
                     yield _Candidate(offer, 0.85, True, 0, 1)
+
+
+def _routes(board: Board, *key: str) -> Routes:
+    return Routes(Offer(repo, Api(*fields)) for repo, *fields in board.read(*key))
+
+
+def _distinctive_words(api: Api) -> list[str]:
+    return [word for word in split_endpoint(api.name)[1] if distinctive((word,))]
+
+
+def _order(fit: Fit) -> tuple[int, list[bool]]:
+    """That in which `Routes` gives them. Of one service's routes that fit equally well, the last is named."""
+    return len(fit.ending), [segment == PARAMETER for segment in reversed(fit.ending)]
+
+
+def _of_its_name(call: Api, offers: Iterable[Offer]) -> list[Offer]:
+    return [offer for offer in offers if may_be_same(offer.api.name, call.name)]
 
 
 def _is_part_of(service: Service, named: Service | None) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property, lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -32,6 +32,8 @@ class Fit(NamedTuple):
     """What only the call has in front."""
     base: Segments
     """What only the route has in front."""
+    ending: Segments
+    """The rest of the route."""
 
 
 class _Route(NamedTuple):
@@ -66,11 +68,13 @@ class _Crowd(list[_Route]):
 
 
 class Routes:
-    def __init__(self) -> None:
+    def __init__(self, offers: Iterable[Offer]) -> None:
         # Each route stands under every ending of its path, by its method and by whether that is its whole path.
         self._by_ending: dict[Segments, dict[tuple[str, bool], _Crowd]] = defaultdict(lambda: defaultdict(_Crowd))
+        for offer in offers:
+            self._add(offer)
 
-    def add(self, offer: Offer) -> None:
+    def _add(self, offer: Offer) -> None:
         method, segments = split_endpoint(offer.api.name)
         for start in range(len(segments) or 1):
             base, crowds = segments[:start], self._by_ending[segments[start:]]
@@ -91,7 +95,7 @@ class Routes:
                 if has_method and has_path and _may_be_prefix(gateway):
                     by_path = not only_tagged and distinctive(shared) > 0
                     for base, offer in crowd if tags is None else crowd.shortlist(tags, with_foremost=by_path):
-                        yield Fit(shared, gateway, base), offer
+                        yield Fit(shared, gateway, base, ending), offer
 
     def _endings(self, called: Segments) -> Iterator[Segments]:
         """Those of routes that accept the same number of segments at the end of the call."""

@@ -1,53 +1,57 @@
 """Edges that know the two services, but no route."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from polyharness_graph.apis.directory import Directory
 from polyharness_graph.apis.findings import Api
 from polyharness_graph.apis.offers import Service
+from polyharness_graph.board import Board, Note
 from polyharness_graph.model import DoubtfulEdge, Edge
 
-Collected = Mapping[str, Sequence[Api]]
 _ECOSYSTEMS = {"http": "http", "service": "address"}
 """An address alone does not say which protocol is spoken there."""
 _THROUGH_A_LIBRARY = 0.7
 
 
-def service_edges(collected: Collected, directory: Directory, known: Sequence[Edge]) -> Iterator[Edge]:
+def client_notes(repo: str, apis: Sequence[Api], _: Board) -> Iterator[Note]:
+    if any(api.role in ("calls", "forwards") and api.protocol != "queue" and api.is_in_source for api in apis):
+        yield ("has a client", repo), True
+    clients = {(api.title, api.project): api for api in reversed(apis) if api.role == "calls" and api.host}
+    yield from ((("client", title), ((repo, project), api)) for (title, project), api in clients.items() if title)
+
+
+def address_notes(repo: str, apis: Sequence[Api], board: Board) -> Iterator[Note]:
+    """A deployment holds the addresses of other repos' services, so each edge is left for its consumer."""
+    distinct: dict[object, Edge] = {}
+    for edge in _by_address(repo, apis, board):
+        distinct.setdefault((_pair(edge), _rank(edge)), edge)
+    return ((("addresses", edge.consumer), edge) for edge in distinct.values())
+
+
+def service_edges(repo: str, apis: Sequence[Api], board: Board, known: Sequence[Edge]) -> Iterator[Edge]:
     """One for each pair of services that no `known` call joins."""
     joined = {_pair(edge) for edge in known if edge.kind == "api" and not isinstance(edge, DoubtfulEdge)}
-    heard = [edge for edge in known if edge.kind == "queue"]
-    # The address of a service that only subscribes is where its messages are sent.
-    sent = {
-        (one.producer, one.consumer)
-        for one in heard
-        if not directory.services.has_api((one.consumer, one.consumer_project or "."))
-    }
-    edges = [*_by_address(collected, directory), *_by_shared_client(collected, directory)]
-    edges = [edge for edge in edges if edge.ecosystem == "http" or (edge.consumer, edge.producer) not in sent]
-    for edge in sorted(edges, key=lambda edge: (":" in (edge.file or ""), -edge.confidence, edge.ecosystem != "http")):
-        if _pair(edge) not in joined:
+    for edge in sorted([*board.read("addresses", repo), *_by_shared_client(repo, apis, board)], key=_rank):
+        # The address of a service that only subscribes is where its messages are sent.
+        is_for_messages = edge.ecosystem != "http" and board.read("only hears", edge.producer, repo)
+        if _pair(edge) not in joined and not is_for_messages:
             joined.add(_pair(edge))
             yield edge
 
 
-def _by_address(collected: Collected, directory: Directory) -> Iterator[Edge]:
-    rows = [(repo, api) for repo, apis in collected.items() for api in apis if api.role in ("calls", "forwards")]
-    with_clients = {repo for repo, api in rows if api.protocol != "queue" and api.is_in_source}
-    read = {
-        (repo, name) for repo, api in rows if api.protocol == "http" and api.is_in_source for name in api.via.split()
-    }
-    read_lists = {(repo, name.rpartition(".")[0]) for repo, name in read if "." in name}
-    for repo, api in rows:
+def _by_address(repo: str, apis: Sequence[Api], board: Board) -> Iterator[Edge]:
+    directory, rows = Directory(board), [api for api in apis if api.role in ("calls", "forwards")]
+    read = {name for api in rows if api.protocol == "http" and api.via and api.is_in_source for name in api.via.split()}
+    read_lists = {name.rpartition(".")[0] for name in read if "." in name}
+    for api in rows:
         if api.protocol in _ECOSYSTEMS and api.host and (consumer := directory.services.owner(repo, api)):
             producer, confidence, host, _ = directory.locate(consumer, api)
             # Settings are copied from service to service. One is unused if its service has no client to use it, or
             # if the requests that go by its neighbours are known, and none goes by it.
             key = api.via.partition(" ")[0] if api.protocol == "service" and not api.is_in_source else ""
-            is_unused = bool(key) and api.host.startswith("{") and consumer[0] not in with_clients
-            is_unused |= (repo, key.rpartition(".")[0]) in read_lists and (repo, key) not in read
+            is_unused = bool(key) and api.host.startswith("{") and not board.read("has a client", consumer[0])
+            is_unused |= key.rpartition(".")[0] in read_lists and key not in read
             if (
                 producer
                 and confidence
@@ -59,18 +63,11 @@ def _by_address(collected: Collected, directory: Directory) -> Iterator[Edge]:
                 yield _edge(consumer, producer, name, repo, api, confidence)
 
 
-def _by_shared_client(collected: Collected, directory: Directory) -> Iterator[Edge]:
+def _by_shared_client(repo: str, apis: Sequence[Api], board: Board) -> Iterator[Edge]:
     """A service that holds a client from a library, such as a Feign interface, calls what that calls."""
-    clients: dict[str, dict[Service, Api]] = defaultdict(dict)
-    holders = []
-    for repo, apis in collected.items():
-        for api in (api for api in apis if api.role == "calls" and api.title):
-            if api.host:
-                clients[api.title].setdefault((repo, api.project), api)
-            elif api.protocol == "service":
-                holders.append((repo, api))
-    for repo, api in holders:
-        consumer, declared = (repo, api.project), clients.get(api.title, {})
+    directory = Directory(board)
+    for api in (api for api in apis if api[:2] == ("calls", "service") and api.title and not api.host):
+        consumer, declared = (repo, api.project), dict(board.read("client", api.title))
         if consumer not in declared:
             located = (
                 directory.locate(*pair) for pair in declared.items() if not directory.services.is_running(pair[0])
@@ -84,6 +81,10 @@ def _edge(consumer: Service, producer: Service, name: str, repo: str, api: Api, 
     place = api.file_as_seen_from(consumer[0], repo), api.line
     edge = Edge(consumer[0], producer[0], "api", name, *place, confidence, _ECOSYSTEMS[api.protocol])
     return replace(edge, consumer_project=consumer[1], producer_project=producer[1])
+
+
+def _rank(edge: Edge) -> tuple[bool, float, bool]:
+    return ":" in (edge.file or ""), -edge.confidence, edge.ecosystem != "http"
 
 
 def _pair(edge: Edge) -> tuple[str | None, ...]:

@@ -2,62 +2,45 @@
 
 import posixpath
 import re
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from enum import Enum, auto
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from polyharness_graph.apis.findings import EVERYONE, NOBODY, OWN_PROJECT, Api
 from polyharness_graph.apis.names import name_key, words_of
 from polyharness_graph.apis.offers import Service
+from polyharness_graph.board import Board, Note, Overall, Steps
 
-_ALIAS_STEPS = 3
-"""A Kubernetes Service selects a label, which a Deployment has, whose image names the repo."""
+_SPELLINGS = ("own name", "alias", "own key", "alias key", "shortened key", "stem")
+"""The ways in which a name can fit a service, the surest first."""
 
 
-class _Spelling(Enum):
-    """The ways in which a name can fit a service, the surest first."""
-
-    OWN = auto()
-    ALIAS = auto()
-    OWN_KEY = auto()
-    ALIAS_KEY = auto()
-    SHORTENED = auto()
-    STEM = auto()
+class _Profile(NamedTuple):
+    offers: int = 0
+    is_running: bool = False
 
 
 class Services:
-    def __init__(self, collected: Mapping[str, Sequence[Api]]) -> None:
-        own = [((repo, api.project), api) for repo, apis in collected.items() for api in apis if not api.owner]
-        self._all = {service for service, _ in own}
-        self._offers = Counter(service for service, api in own if api.is_offer and api.protocol != "queue")
-        self._running = {service for service, api in own if api.role in ("serves", "names", "forwards")}
-        self._with_ports: set[Service] = set()
-        self._names: dict[tuple[_Spelling, str], set[Service]] = defaultdict(set)
+    def __init__(self, board: Board) -> None:
+        self._board = board
         self._found: dict[tuple[str, str], Service | None] = {}
-        self._add_own_names()
-        aliases = [(repo, api) for repo, apis in collected.items() for api in apis if api.role == "names" and api.name]
-        for _ in range(_ALIAS_STEPS):
-            for service, name in [(self.owner(repo, api), api.name) for repo, api in aliases]:
-                if service:
-                    self._add_alias(service, name)
-            self._found.clear()
 
     def has_api(self, service: Service) -> bool:
-        return service in self._offers
+        return self._profile(service).offers > 0
 
     def has_port(self, service: Service) -> bool:
-        return service in self._with_ports
+        return bool(self._board.read("port", *service))
 
     def is_running(self, service: Service) -> bool:
         """A library can share a service's name, but nobody calls it."""
-        return service in self._running or self.has_api(service)
+        return self._profile(service).is_running
 
     def owner(self, repo: str, api: Api) -> Service | None:
         """The service that a row speaks for."""
         for name in api.owner.split() or [OWN_PROJECT]:
             if name == OWN_PROJECT:
                 return repo, api.project
-            if name.startswith("./") and (built := (repo, name[2:].removesuffix("/src"))) in self._all:
+            if name.startswith("./") and self._board.read("service", *(built := (repo, name[2:].removesuffix("/src")))):
                 return built
             is_name = name not in (EVERYONE, NOBODY) and "{" not in name
             if is_name and (found := self.named(posixpath.basename(name.removesuffix("/src")), repo)):
@@ -67,45 +50,86 @@ class Services:
     def named(self, name: str, near: str) -> Service | None:
         """The one service of that name or `:port`, in the repo `near` if there are several."""
         if (name, near) not in self._found:
-            fitting = self._fitting(name, near)
-            fitting = {one for one in fitting if one[0] == near} or fitting
-            fitting = set(filter(self.is_running, fitting)) or fitting
+            running = self._fitting(name, near)
+            fitting = [one for one in running if one[0] == near] or list(running)
+            fitting = [one for one in fitting if running[one]] or fitting
             # A repo's name stands for its main service.
             is_clear = len(fitting if name.startswith(":") else {repo for repo, _ in fitting}) == 1
-            self._found[name, near] = max(sorted(fitting), key=self._offers.__getitem__) if is_clear else None
+            main = max(sorted(fitting), key=lambda one: self._profile(one).offers) if is_clear else None
+            self._found[name, near] = main
         return self._found[name, near]
 
-    def _fitting(self, name: str, near: str) -> set[Service]:
+    def _fitting(self, name: str, near: str) -> dict[Service, bool]:
+        """Each with whether it is running."""
         if name.startswith(":"):
-            return self._names.get((_Spelling.ALIAS, name), set())
+            return dict(self._board.read("alias", name))
         exact, key = _exact(name), name_key(name)
-        spelled = zip(_Spelling, (exact, exact, key, key, key, _stem(key)), strict=True)
-        found = next((self._names[one] for one in spelled if one[1] and one in self._names), set())
+        spelled = zip(_SPELLINGS, (exact, exact, key, key, key, _stem(key)), strict=True)
+        found = next(filter(None, (self._board.read(*one) for one in spelled if one[1])), ())
         is_telling = key or "gateway" in exact  # Any repo may have a folder `api` or `backend`.
-        return found if is_telling else {(repo, project) for repo, project in found if repo == near or project == "."}
+        return {one: is_running for one, is_running in found if is_telling or one[0] == near or one[1] == "."}
 
-    def _add_own_names(self) -> None:
-        """A folder's or a repo's name, also less what many of them start with, as in `acme-shop-orders`."""
-        names = [(one, name) for one in self._all for name in (one[0].rpartition("/")[2], posixpath.basename(one[1]))]
-        distinct = {words_of(name) for _, name in names}
-        starts = Counter(words[:length] for words in distinct for length in range(1, len(words)))
-        many = max(3, len({repo for repo, _ in self._all}) // 3)
-        for service, name in names:
-            self._names[_Spelling.OWN, _exact(name)].add(service)
-            self._names[_Spelling.OWN_KEY, name_key(name)].add(service)
-            self._names[_Spelling.STEM, _stem(name_key(name))].add(service)
-            words, owner = words_of(name), words_of(service[0].rpartition("/")[0])
+    def _profile(self, service: Service) -> _Profile:
+        return next(iter(self._board.read("service", *service)), _Profile())
+
+
+def _own_names(repo: str, apis: Sequence[Api], _: Board) -> Iterator[Note]:
+    """A folder's and a repo's."""
+    for service, profile in _profiles(repo, apis).items():
+        yield ("service", *service), profile
+        for name in _names_of(service):
+            yield ("names",), (repo, words_of(name))
+            for key in (("own name", _exact(name)), ("own key", name_key(name)), ("stem", _stem(name_key(name)))):
+                yield key, (service, profile.is_running)
+
+
+def _common_starts(board: Board) -> Iterator[Note]:
+    names = board.read("names")
+    distinct = {words for _, words in names}
+    starts = Counter(words[:length] for words in distinct for length in range(1, len(words)))
+    many = max(3, len({repo for repo, _ in names}) // 3)
+    return ((("common start", start), True) for start, count in starts.items() if count >= many)
+
+
+def _shortened_names(repo: str, apis: Sequence[Api], board: Board) -> Iterator[Note]:
+    """Less their owner, or what many of them start with, as in `acme-shop-orders`."""
+    owner = words_of(repo.rpartition("/")[0])
+    for service, profile in _profiles(repo, apis).items():
+        for words in map(words_of, _names_of(service)):
             for length in range(1, len(words)):
-                if starts[words[:length]] >= many or words[:length] == owner:
-                    self._names[_Spelling.SHORTENED, name_key(" ".join(words[length:]))].add(service)
+                if words[:length] == owner or board.read("common start", words[:length]):
+                    yield ("shortened key", name_key(" ".join(words[length:]))), (service, profile.is_running)
 
-    def _add_alias(self, service: Service, name: str) -> None:
-        if name.startswith(":"):
-            self._names[_Spelling.ALIAS, name].add(service)
-            self._with_ports.add(service)
-        else:
-            self._names[_Spelling.ALIAS, _exact(name)].add(service)
-            self._names[_Spelling.ALIAS_KEY, name_key(name)].add(service)
+
+def _aliases(repo: str, apis: Iterable[Api], board: Board) -> Iterator[Note]:
+    services = Services(board)
+    for api in apis:
+        if api.role == "names" and api.name and (service := services.owner(repo, api)):
+            bearer = service, services.is_running(service)
+            if api.name.startswith(":"):
+                yield from ((("alias", api.name), bearer), (("port", *service), True))
+            else:
+                yield from ((("alias", _exact(api.name)), bearer), (("alias key", name_key(api.name)), bearer))
+
+
+def _aliases_of_aliases(repo: str, apis: Sequence[Api], board: Board) -> Iterator[Note]:
+    return _aliases(repo, (api for api in apis if api.owner), board)
+
+
+# A Kubernetes Service selects a label, which a Deployment has, whose image names the repo. That takes three steps.
+STEPS: Steps = (_own_names, Overall(_common_starts), _shortened_names, _aliases, *[_aliases_of_aliases] * 2)
+
+
+def _profiles(repo: str, apis: Sequence[Api]) -> dict[Service, _Profile]:
+    own = [api for api in apis if not api.owner]
+    offers = Counter(api.project for api in own if api.is_offer and api.protocol != "queue")
+    running = {api.project for api in own if api.role in ("serves", "names", "forwards")}.union(offers)
+    return {(repo, one): _Profile(offers[one], one in running) for one in sorted({api.project for api in own})}
+
+
+def _names_of(service: Service) -> list[str]:
+    repo, project = service
+    return [name for name in (repo.rpartition("/")[2], posixpath.basename(project)) if name != "."]
 
 
 def _exact(name: str) -> str:

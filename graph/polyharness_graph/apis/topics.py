@@ -1,8 +1,7 @@
 """Which publishers each subscriber hears from, through exchanges, bindings and wildcards."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from polyharness_graph.apis.directory import Directory
@@ -10,6 +9,7 @@ from polyharness_graph.apis.findings import AWAITS_REPLY, Api
 from polyharness_graph.apis.holes import HOLE, NAMED_HOLE, plain
 from polyharness_graph.apis.names import is_telling, words_of
 from polyharness_graph.apis.offers import Service, is_own_document
+from polyharness_graph.board import Board, Note
 from polyharness_graph.model import Edge, EdgeKind
 
 _WILDCARDS = {"*": r"[^./]+", "+": r"[^/]+", "#": ".*", ">": ".+"}
@@ -28,33 +28,35 @@ class End(NamedTuple):
     topic: str
 
 
-class Topics:
-    def __init__(self, collected: Mapping[str, Sequence[Api]], directory: Directory) -> None:
-        self._directory = directory
-        self._publishers: dict[str, list[End]] = defaultdict(list)
-        self._subscribers: dict[str, list[End]] = defaultdict(list)
-        self._by_exchange: dict[str, list[End]] = defaultdict(list)
-        self._by_variable: dict[tuple[str, ...], list[End]] = defaultdict(list)
-        self._bindings: dict[str, list[Api]] = defaultdict(list)
-        self.ends = [end for repo, apis in collected.items() for api in apis for end in self._ends(repo, api)]
-        asked = {(end.service, end.topic) for end in self.ends if end.api.value == AWAITS_REPLY}
-        for end in self.ends:
-            if end.api.is_offer and (end.service, end.topic) not in asked:
-                self._publishers[end.topic].append(end)
-                self._by_exchange[end.api.host].append(end)
-                self._by_variable[_variable(end.api)].append(end)
-            elif end.api.role == "binds":
-                self._bindings[end.api.value].append(end.api)
-            elif end.api.role == "calls" and end.topic and end.api.value != AWAITS_REPLY:
-                self._subscribers[end.topic].append(end)
+def end_notes(repo: str, apis: Sequence[Api], board: Board) -> Iterator[Note]:
+    for end in Topics(board).ends(repo, apis):
+        if end.api.value == AWAITS_REPLY:
+            yield ("asked", end.service, end.topic), True
+        if end.api.is_offer:
+            yield ("topics",), end.topic
+            keys = (("published", end.topic), ("exchange", end.api.host), ("topic variable", _variable(end.api)))
+            yield from ((key, end) for key in keys if key[1])
+        elif end.api.role == "binds":
+            yield ("bound", end.api.value), end.api
+        elif end.api.role == "calls" and end.topic and end.api.value != AWAITS_REPLY:
+            yield ("subscribed", end.topic), end
 
-    def matches(self) -> Iterator[tuple[End, End, float]]:
+
+class Topics:
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        self._directory = Directory(board)
+
+    def ends(self, repo: str, apis: Sequence[Api]) -> list[End]:
+        return [end for api in apis if api.protocol == "queue" for end in self._ends(repo, api)]
+
+    def matches(self, ends: Iterable[End]) -> Iterator[tuple[End, End, float]]:
         """Each subscriber with a publisher, or each request with its handler, and a confidence."""
-        for end in self.ends:
+        for end in ends:
             # Whoever binds a queue that has no name to go by is the one who reads it.
             is_private = end.api.role == "binds" and not end.api.value and not end.api.file.endswith((".tf", "ml"))
             if end.api.role == "calls" and end.api.value == AWAITS_REPLY:
-                handlers = self._subscribers.get(end.topic, ())
+                handlers = self._board.read("subscribed", end.topic)
                 yield from ((end, one, _BY_NAME) for one in handlers if one.service != end.service)
             elif end.api.role == "calls" or is_private:
                 heard = dict(self._heard_by(end))
@@ -66,33 +68,38 @@ class Topics:
     def _heard_by(self, subscriber: End) -> Iterator[tuple[End, float]]:
         topic, exchange = subscriber.topic, subscriber.api.host
         if variable := _variable(subscriber.api):
-            others = self._by_variable.get(variable, ())
+            others = self._publishers("topic variable", variable)
             yield from ((one, _BY_VARIABLE) for one in others if "{" in one.topic + topic or not (one.topic and topic))
-        bindings = self._bindings.get(topic, []) if topic and not exchange else []
+        bindings = self._board.read("bound", topic) if topic and not exchange else []
         for binding in bindings:
             yield from self._routed(binding.host, binding.name)
         if exchange:
             yield from self._routed(exchange, "" if topic == exchange else topic)
         elif topic:
             direct = [(one, sure) for one, sure in self._routed("", topic) if not (bindings and one.api.host)]
-            yield from [*direct, *((one, _BY_PATTERN) for one in self._by_exchange.get(topic, ()))]
+            yield from [*direct, *((one, _BY_PATTERN) for one in self._publishers("exchange", topic))]
 
     def _routed(self, exchange: str, key: str) -> Iterator[tuple[End, float]]:
         """What reaches a binding. Without a key, that is all that the exchange gets."""
         if exchange and key in ("", "#"):
-            everything = (*self._by_exchange.get(exchange, ()), *self._publishers.get(exchange, ()))
+            everything = (*self._publishers("exchange", exchange), *self._publishers("published", exchange))
             yield from ((one, _BY_NAME) for one in everything)
             return
         is_pattern = re.search(r"[*#>+]", key) and is_telling(key)
         pattern = "".join(_WILDCARDS.get(sign, re.escape(sign)) for sign in key)
         pattern = pattern.replace(r"[^./]+", ".+") if ":" in key else pattern
-        for topic in [name for name in self._publishers if re.fullmatch(pattern, name)] if is_pattern else [key]:
-            for one in self._publishers.get(topic, ()) if topic else ():
+        known = dict.fromkeys(self._board.read("topics")) if is_pattern else ()
+        for topic in [name for name in known if re.fullmatch(pattern, name)] if is_pattern else [key]:
+            for one in self._publishers("published", topic):
                 if not (exchange and one.api.host) or one.api.host == exchange or "{" in exchange + one.api.host:
                     yield one, _BY_VARIABLE if "{" in topic else _BY_PATTERN if is_pattern else _BY_NAME
 
+    def _publishers(self, *key: Hashable) -> list[End]:
+        """A service that waits for a reply on a topic is not its publisher."""
+        return [end for end in self._board.read(*key) if not self._board.read("asked", end.service, end.topic)]
+
     def _ends(self, repo: str, api: Api) -> Iterator[End]:
-        if api.protocol != "queue" or not (service := self._directory.services.owner(repo, api)):
+        if not (service := self._directory.services.owner(repo, api)):
             return
         if api.title and not is_own_document(repo, api):
             service = self._directory.services.named(api.title, repo) or service

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from polyharness_graph.apis.findings import Api
-from polyharness_graph.apis.matching import Matcher
+from polyharness_graph.apis.matching import Offers
+from polyharness_graph.apis.offers import Offer
 from polyharness_graph.contracts.members import lines_with
 from polyharness_graph.contracts.model import Unserved
 from polyharness_graph.contracts.operations import segments, signature
@@ -22,10 +23,10 @@ def unserved_calls(wiring: Wiring, bases: Revisions, heads: Revisions, name: str
     base, head = bases[name], heads[name]
     before = [api for api in base.apis if api.role == "calls"]
     known = set(map(_identity, before))
-    own = Matcher({name: head.offers})
+    own = Offers(Offer(name, api) for api in head.offers)
     added = [api for api in head.apis if api.role == "calls" and api.protocol != "service"]
     added = [api for api in added if _identity(api) not in known]
-    if not (added := [api for api in added if not own.offers_for(api)]):
+    if not (added := [api for api in added if not own.reached_by(api)]):
         return
     were, are = (_by_line(wiring.edges(side, side), name) for side in (bases, heads))
     kept = {_identity(api) for api in head.apis if api.role == "calls"}

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from polyharness_graph.apis.findings import Api
-from polyharness_graph.apis.linker import link
+from polyharness_graph.apis.linker import STEPS, link
+from polyharness_graph.board import link_all
 from polyharness_graph.contracts.comparison import Reach
 from polyharness_graph.contracts.revision import Revision
 from polyharness_graph.model import DoubtfulEdge, Edge
@@ -32,7 +33,7 @@ class Wiring:
         for known, edges in self._known:
             if known == rows:
                 return edges
-        linked = link({**self._others, **rows}) if any(rows.values()) else ()
+        linked = link_all(STEPS, link, {**self._others, **rows}) if any(rows.values()) else ()
         edges = [one for one in linked if not self._is_removed(one.consumer, one.producer, one.name)]
         self._known.append((rows, edges))
         return edges

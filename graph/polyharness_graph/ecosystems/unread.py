@@ -1,12 +1,14 @@
 """The manifests and lockfiles of ecosystems that are not read. Their words are kept, to say who may use a package."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
+from polyharness_graph.board import Board, Steps
 from polyharness_graph.files import Files
 from polyharness_graph.model import Fact, Problem
 
 ECOSYSTEM = "unread"
+STEPS: Steps = ()
 
 Words = dict[str, int]
 """Each with the first line that holds it."""
@@ -78,10 +80,9 @@ def collect(files: Files) -> Unread:
     return found
 
 
-def link(collected: Mapping[str, Unread]) -> Iterator[Fact]:
-    for repo, unread in collected.items():
-        for path, (ecosystem, _) in unread.items():
-            yield Problem(repo, path, None, f"{ecosystem} is not read", ecosystem, "unread")
+def link(repo: str, unread: Unread, _: Board) -> Iterator[Fact]:
+    for path, (ecosystem, _words) in unread.items():
+        yield Problem(repo, path, None, f"{ecosystem} is not read", ecosystem, "unread")
 
 
 def parse_words(text: str) -> Words:

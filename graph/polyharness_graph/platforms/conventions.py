@@ -6,10 +6,10 @@ They are drawn when no repo says outright that it produces the thing.
 import copy
 import posixpath
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from polyharness_graph.board import Board, Note, Steps
 from polyharness_graph.edges import is_only_run_for_development
 from polyharness_graph.files import Files
 from polyharness_graph.model import Consumes, Edge, Produces
@@ -50,21 +50,24 @@ def collect(files: Files) -> Holdings:
     return Holdings(owner.partition("/")[0], names, produces, consumes)
 
 
-def link(collected: Mapping[str, Holdings]) -> Iterator[Edge]:
-    produced = {row for holdings in collected.values() for row in holdings.produces}
-    holders = defaultdict(list)
-    for repo, holdings in collected.items():
-        for row in holdings.names:
-            holders[row].append(repo)
-    for use in (use for holdings in collected.values() for use in holdings.consumes):
-        if (use.ecosystem, use.package) in produced or not (expected := _expected(use)):
+def _notes(repo: str, holdings: Holdings, _: Board) -> Iterator[Note]:
+    yield from ((("produced", *row), repo) for row in holdings.produces)
+    yield from ((("held", *row), (repo, holdings.owner)) for row in holdings.names)
+
+
+STEPS: Steps = (_notes,)
+
+
+def link(repo: str, holdings: Holdings, board: Board) -> Iterator[Edge]:
+    for use in holdings.consumes:
+        if not (expected := _expected(use)) or board.read("produced", use.ecosystem, use.package):
             continue
         owner, name = expected
-        rated = {repo: _confidence(owner, collected[repo].owner) for repo in holders.get((use.ecosystem, name), ())}
-        fitting = [repo for repo, confidence in rated.items() if confidence]
-        if len(fitting) == 1 and (producer := fitting[0]) != use.repo:
+        rated = {holder: _confidence(owner, its) for holder, its in board.read("held", use.ecosystem, name)}
+        fitting = [holder for holder, confidence in rated.items() if confidence]
+        if len(fitting) == 1 and (producer := fitting[0]) != repo:
             kind, place = RULES[use.ecosystem].edge_kind, (use.manifest, use.line)
-            yield Edge(use.repo, producer, kind, use.package, *place, rated[producer], use.ecosystem, use.scope)
+            yield Edge(repo, producer, kind, use.package, *place, rated[producer], use.ecosystem, use.scope)
 
 
 def _image_names(files: Files, repo_name: str, owner: str) -> Iterator[tuple[str, str]]:

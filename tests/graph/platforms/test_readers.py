@@ -3,6 +3,7 @@ from textwrap import dedent
 import pytest
 
 from polyharness_graph import Graph
+from polyharness_graph.board import link_all
 from polyharness_graph.files import Files
 from polyharness_graph.model import Consumes, Produces, Repo
 from polyharness_graph.platforms import conventions
@@ -174,6 +175,11 @@ def test_a_submodule_is_pinned_and_may_be_relative_to_its_holder():
     ]
 
 
+def guessed(repos):
+    collected = {name: conventions.collect(files_of(files, name)) for name, files in repos.items()}
+    return link_all(conventions.STEPS, conventions.link, collected)
+
+
 @pytest.mark.parametrize(
     ("producer", "image", "confidence"),
     [
@@ -190,7 +196,7 @@ def test_a_submodule_is_pinned_and_may_be_relative_to_its_holder():
 )
 def test_an_image_is_traced_to_the_repo_of_its_name(producer, image, confidence):
     repos = {producer: {"Dockerfile": "FROM debian"}, "acme/app": {"Dockerfile": f"FROM {image}"}}
-    edges = conventions.link({name: conventions.collect(files_of(files, name)) for name, files in repos.items()})
+    edges = guessed(repos)
     assert [(edge.producer, edge.confidence) for edge in edges] == ([(producer, confidence)] if confidence else [])
 
 
@@ -201,7 +207,7 @@ def test_repos_known_only_as_folders_are_found_by_name():
         "compose.yaml": "services: {runner: {build: ../ci/runner}}",
     }
     repos = {"app": app, "ci": {"lint/action.yml": "runs: {}"}, "terraform-aws-vpc": {"main.tf": ""}}
-    edges = conventions.link({name: conventions.collect(files_of(files, name)) for name, files in repos.items()})
+    edges = guessed(repos)
     assert [(edge.producer, edge.name) for edge in edges] == [
         ("ci", "acme/ci/lint"),
         ("ci", "runner"),

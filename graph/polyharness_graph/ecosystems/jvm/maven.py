@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
+from polyharness_graph.board import Board, Note, Steps
 from polyharness_graph.claims import Claim, Place
 from polyharness_graph.ecosystems.jvm.pom import (
     PLUGIN,
@@ -51,7 +52,7 @@ def claims(files: Files) -> Iterator[Claim | Fact]:
     for config in {config for path in poms for config in files.above(path, ".mvn/maven.config")}:
         homes |= {id(text): [config] for text in (files.parse(config, parse_maven_config) or {}).values()}
     sidelines = {path: files.parse(path, parse_sidelines) or Sidelines([], []) for path in poms}
-    for project in _Reactor.of({files.repo: poms}).by_path.values():
+    for project in _Reactor(files.repo, poms).own:
         yield project.product()
         yield from project.claims(homes, sidelines)
 
@@ -69,14 +70,20 @@ def _properties_in_use(poms: Iterable[Pom]) -> set[str]:
     return {name for pom in poms for text in (pom.own.version, *_texts(pom)) for name in _PROPERTY.findall(text or "")}
 
 
-def link(collected: Mapping[str, dict[str, Pom]]) -> Iterator[Fact]:
-    reactor = _Reactor.of(collected)
+def _notes(repo: str, poms: dict[str, Pom], _: Board) -> Iterator[Note]:
+    return ((("pom", pom.own.name), (repo, path, pom)) for path, pom in poms.items())
+
+
+STEPS: Steps = (_notes,)
+
+
+def link(repo: str, poms: dict[str, Pom], board: Board) -> Iterator[Fact]:
     # The modules of a repo share their parents and BOMs, so each cause is reported once, where it first matters.
-    problems: dict[tuple[str, str], Problem] = {}
-    for project in reactor.by_path.values():
+    problems: dict[str, Problem] = {}
+    for project in _Reactor(repo, poms, board).own:
         for fact in project.facts():
             if isinstance(fact, Problem):
-                problems.setdefault((fact.repo, fact.reason), fact)
+                problems.setdefault(fact.reason, fact)
             else:
                 yield fact
     yield from problems.values()
@@ -108,31 +115,47 @@ def _traced(version: str | None) -> tuple[str | None, list[str]]:
     return text, names
 
 
-@dataclass
 class _Reactor:
-    by_path: dict[tuple[str, str], "_Project"] = field(default_factory=dict)
-    by_name: dict[str, list["_Project"]] = field(default_factory=dict)
+    """One repo's projects, and those on the board that they lead to."""
 
-    @classmethod
-    def of(cls, collected: Mapping[str, dict[str, Pom]]) -> Self:
-        reactor = cls()
-        for repo, poms in collected.items():
-            for path, pom in poms.items():
-                project = reactor.by_path[repo, path] = _Project(reactor, repo, path, pom)
-                reactor.by_name.setdefault(pom.own.name, []).append(project)
-        return reactor
+    def __init__(self, repo: str, poms: Mapping[str, Pom], board: Board | None = None) -> None:
+        self._repo = repo
+        self._board = board
+        self._projects = {(repo, path): _Project(self, repo, path, pom) for path, pom in poms.items()}
+        self.own = list(self._projects.values())
+        self.own_by_name: dict[str, list[_Project]] = {}
+        for project in self.own:
+            self.own_by_name.setdefault(project.pom.own.name, []).append(project)
 
     @cached_property
-    def in_use(self) -> set[tuple[str, str]]:
-        """Each repo, with each name that one of its projects depends on, builds with or inherits from."""
-        return {(one.repo, entry.name) for one in self.by_path.values() for entry, _ in one.entries}
+    def in_use(self) -> set[str]:
+        """Each name that one of its own projects depends on, builds with or inherits from."""
+        return {entry.name for one in self.own for entry, _ in one.entries}
+
+    def named(self, name: str, repo: str) -> list["_Project"]:
+        """Those in `repo` if it has any, and otherwise all."""
+        if repo == self._repo and name in self.own_by_name:
+            return self.own_by_name[name]
+        posted = self._board.read("pom", name) if self._board else ()
+        found = [self._projects.setdefault((home, path), _Project(self, home, path, pom)) for home, path, pom in posted]
+        return [one for one in found if one.repo == repo] or found
 
     def find(self, wanted: Coordinates, repo: str) -> "_Project | None":
-        return min(
-            self.by_name.get(wanted.name, ()),
-            key=lambda found: (found.repo != repo, found.pom.own.version != wanted.version),
-            default=None,
-        )
+        found = self.named(wanted.name, repo)
+        return min(found, key=lambda one: one.pom.own.version != wanted.version, default=None)
+
+    def find_bom(self, wanted: Coordinates, repo: str) -> "_Project | None":
+        """Many repos import one BOM of a thousand entries, so it is worked out once for them all."""
+        found = self.find(wanted, repo)
+        if found and self._board and self.own and found.repo != self._repo:
+            return self._board.derived(_worked_out, wanted.name, found.repo, found.path)
+        return found
+
+
+def _worked_out(board: Board, name: str, repo: str, path: str) -> "_Project":
+    bom = next(one for one in _Reactor("", {}, board).named(name, repo) if one.path == path)
+    bom.managed()
+    return bom
 
 
 @dataclass(eq=False)
@@ -173,10 +196,10 @@ class _Project:
 
     def _only_managed(self) -> Iterator[tuple[Coordinates, Scope]]:
         """What it manages for other repos, as a BOM does. The scope is `dev`, since it installs none of that itself."""
-        is_inherited_here = (self.repo, self.pom.own.name) in self.reactor.in_use
+        is_inherited_here = self.pom.own.name in self.reactor.in_use
         for entry in map(self._filled, self.pom.managed):
-            is_own = any(one.repo == self.repo for one in self.reactor.by_name.get(entry.name, ()))
-            is_used = (self.repo, entry.name) in self.reactor.in_use or (entry.variant == PLUGIN and is_inherited_here)
+            is_own = entry.name in self.reactor.own_by_name
+            is_used = entry.name in self.reactor.in_use or (entry.variant == PLUGIN and is_inherited_here)
             if entry.version and not is_own and not is_used:
                 yield entry, "dev"
 
@@ -208,9 +231,10 @@ class _Project:
         if not self.pom.parent:
             return None
         place = folder_from_root(self.path, self.pom.parent_path)
+        near = {one.path: one for one in self.reactor.named(self.pom.parent.name, self.repo) if one.repo == self.repo}
         for path in (place, f"{place}/pom.xml".removeprefix("./")):
-            if (near := self.reactor.by_path.get((self.repo, path))) and near.pom.own.name == self.pom.parent.name:
-                return near
+            if path in near:
+                return near[path]
         return self.reactor.find(self.pom.parent, self.repo)
 
     @cached_property
@@ -256,7 +280,7 @@ class _Project:
             self._managed = {}  # Set first, so that BOMs that import each other come to an end.
             entries = [self._filled(entry) for project in self._lineage for entry in project.pom.managed]
             for entry in reversed([entry for entry in entries if entry.scope == "import"]):
-                bom = self.reactor.find(entry, self.repo)
+                bom = self.reactor.find_bom(entry, self.repo)
                 if bom and depth < _LONGEST_CHAIN:
                     self._managed |= {key: one for key, one in bom.managed(depth + 1).items() if key[1] != PLUGIN}
                 self._doubt(entry, bom)
