@@ -174,9 +174,9 @@ class TreeFacts:
         return {folder for folder in folders if not (is_project(str(folder)) or str(folder) in settings.projects)}
 
     def _made_beside(self, lockfile: Lockfile) -> set[_Name]:
-        place = (lockfile.repo, PurePosixPath(lockfile.path).parent)
-        beside = (one for one in self.produces if (one.repo, PurePosixPath(one.manifest).parent) == place)
-        return {(one.ecosystem, one.package) for one in beside}
+        """With the members of its workspace."""
+        folder, own = PurePosixPath(lockfile.path).parent, (one for one in self.produces if one.repo == lockfile.repo)
+        return {(one.ecosystem, one.package) for one in own if PurePosixPath(one.manifest).is_relative_to(folder)}
 
     def _makers(self, consumer: str) -> dict[_Name, Produces]:
         """A name resolves inside its own repo first."""

@@ -213,6 +213,36 @@ def test_consumers_share_one_build_of_their_upstream(scene, tmp_path):
     assert (scene.judge("one", cache=False).verdict, builds.read_text()) == ("pass", "xxx")
 
 
+@pytest.mark.parametrize("scene", ["npm"], indirect=True)
+def test_consumers_of_different_members_share_one_build_of_a_monorepo(scene, tmp_path):
+    builds = tmp_path / "builds"
+    root = {"private": True, "workspaces": ["packages/*"], "scripts": {"build": f"printf x >> {builds}"}}
+    members = {f"packages/{name}/{path}": text for name in "ab" for path, text in scene.kit.files(name).items()}
+    scene.org.add("libs", {"package.json": json.dumps(root), **members})
+    scene.add("one", released=False, needs={"a": "1.0.0"})
+    scene.add("two", released=False, needs={"b": "1.0.0"})
+    scene.open("libs", "one", "two")
+
+    assert (set_up(scene.local).succeeded, builds.read_text()) == (True, "x")
+
+
+@pytest.mark.parametrize("scene", ["npm"], indirect=True)
+@pytest.mark.parametrize(
+    "scripts", [{"prepack": "cp source index.js"}, {"prepack": "npm run build", "build": "cp source index.js"}]
+)
+def test_an_upstream_that_switches_npms_hooks_off_is_still_built(scene, scripts):
+    manifest = json.dumps(
+        {"name": "lib", "version": "1.0.0", "main": "index.js", "files": ["index.js"], "scripts": scripts}
+    )
+    files = {".npmrc": "ignore-scripts=true\n", ".gitignore": "/index.js\n", "source": "module.exports = () => 1\n"}
+    scene.org.add("lib", {"package.json": manifest, **files})
+    scene.add("app", released=False, needs={"lib": "1.0.0"})
+    scene.open("lib", "app")
+
+    assert set_up(scene.local).succeeded
+    assert (scene.path("app") / "node_modules/lib/index.js").read_text() == files["source"]
+
+
 @pytest.mark.parametrize(("manifest", "source"), [("Cargo.toml", "src/target/a"), ("pom.xml", "src/main/target/a")])
 def test_a_source_folder_named_target_is_not_taken_for_build_output(machine, org, manifest, source):
     local = open_session(machine, org.add("app", {f"part/{manifest}": ""}))

@@ -22,6 +22,13 @@ def test_a_librarys_own_consumers_are_not_its_upstreams_because_its_tools_instal
     assert upstreams("lib", ["server", "errors", "base"]) == {"base"}
 
 
+def test_nor_are_the_consumers_of_a_monorepos_member():
+    produces = [Produces("lib", "packages/lib/package.json", 1, "npm", "lib")]
+    produces += [Produces("errors", "package.json", 1, "npm", "errors")]
+    facts = TreeFacts(produces, [Consumes("errors", "package.json", 1, "npm", "lib", "^1")], [], [])
+    assert not facts.with_installed("lib", [Installed(".", "npm", ["errors"])]).needs("lib", NEEDS, RepoSettings())
+
+
 def test_another_project_of_that_repo_can_use_them():
     assert upstreams("lib", ["server"], folder="site") == {"server", "errors", "base"}
 

@@ -30,6 +30,7 @@ from polyharness.runner.running import CommandError, Runner
 from polyharness.workspace.keeping.inventory import ignored_paths
 
 _BUILDS_DONE = "builds-done"
+_PACK_HOOKS = ("prepack", "prepare")
 _TO_COMPILE = re.compile(r"(^|/)src/|(?<!\.d)\.[cm]?tsx?$|\.(jsx|coffee|flow)$")
 _OUTPUT = re.compile(r"\b(dist|build|out|[ce]js|esm|umd|min)\b[/.]")
 _MAKES_FILES = re.compile(r"\b(tsc|tsup|babel|rollup|webpack|esbuild|\w*build|compile|bundle|gulp|grunt|make|cp|swc)\b")
@@ -54,19 +55,26 @@ def tarball_of(site: ProjectSite, package: UpstreamPackage) -> Path:
 
 
 def _upstreams_first(packages: Sequence[UpstreamPackage]) -> list[UpstreamPackage]:
-    waiting, ordered = list(packages), []
+    """A repo's packages stay together where they can, so that one build serves them all."""
+    waiting, ordered = list(packages), list[UpstreamPackage]()
     while waiting:
         names = {package.name for package in waiting}
-        ready = next((one for one in waiting if not requirements(one.folder) & names - {one.name}), waiting[0])
-        waiting.remove(ready)
-        ordered.append(ready)
+        ready = [one for one in waiting if not requirements(one.folder) & names - {one.name}] or waiting
+        following = next((one for one in ready if ordered and one.checkout == ordered[-1].checkout), ready[0])
+        waiting.remove(following)
+        ordered.append(following)
     return ordered
+
+
+def _from_other_repos(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path]) -> dict[str, Path]:
+    siblings = {other.name for other in site.packages if other.checkout == package.checkout}
+    return {name: tarball for name, tarball in tarballs.items() if name not in siblings}
 
 
 def _is_built(package: UpstreamPackage) -> bool:
     """Whether it can be packed only with its own dependencies installed."""
     names_members = '"workspace:' in read_text(package.folder / "package.json")
-    has_script = not {"prepack", "prepare", "build"}.isdisjoint(scripts_of(package.folder))
+    has_script = not {*_PACK_HOOKS, "build"}.isdisjoint(scripts_of(package.folder))
     return names_members or has_script or bool(_builds(package))
 
 
@@ -77,16 +85,18 @@ def _root(package: UpstreamPackage) -> Path:
     return workspace_root(package.folder, package.checkout) or builder or package.folder
 
 
-def _builds(package: UpstreamPackage) -> list[tuple[Path, str]]:
-    """The ways to build it, each a folder and a command, to be tried in turn. Packing runs `prepack` by itself."""
+def _builds(package: UpstreamPackage, *, pack_runs_scripts: bool = True) -> list[tuple[Path, str]]:
+    """The ways to build it, each a folder and a command, to be tried in turn."""
     if command := package.settings.build:
         return [(package.checkout, command)]
     root = _root(package)
     own, top = (Scripts(folder, client_for(root)) for folder in (package.folder, root))
     from_root = [(root, top.run("build"))] if root != package.folder and "build" in top.named else []
     if "build" in own.named:
-        is_packs_job = set(own.parts("build")) <= set(own.parts("prepack"))
+        is_packs_job = pack_runs_scripts and set(own.parts("build")) <= set(own.parts("prepack"))
         return [(package.folder, "true" if is_packs_job else own.run("build")), *from_root]
+    if not pack_runs_scripts and (hooks := [own.run(name) for name in _PACK_HOOKS if name in own.named]):
+        return [(package.folder, " && ".join(hooks)), *from_root]
     before_publishing = [part for name in ("prepublish", "prepublishOnly") for part in own.building(name)]
     if makers := [part for part in before_publishing if _MAKES_FILES.search(part)]:
         programs = shlex.quote(f"{package.folder}/node_modules/.bin:{root}/node_modules/.bin")
@@ -97,8 +107,7 @@ def _builds(package: UpstreamPackage) -> list[tuple[Path, str]]:
 def _built(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path]) -> bytes:
     """Against the links made so far. In a workspace, the upstream's own set-up has seen to those."""
     root, runner = _root(package), _shell_in(site, package)
-    siblings = {other.name for other in site.packages if other.checkout == package.checkout}
-    needed = {name: tarball for name, tarball in tarballs.items() if name not in siblings}
+    needed = _from_other_repos(site, package, tarballs)
     if not (root / "node_modules").exists() or (site.throwaway and needed):
         ignore(package.checkout, ENVIRONMENT)
         files = Borrower(package.checkout, private_folder(package.checkout) / "borrowed-to-build.json")
@@ -106,22 +115,36 @@ def _built(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path
         installer = replace(runner.at(root).for_install(), seconds=site.runner.seconds)
         install(there := replace(site, folder=root, runner=installer, files=files), needed)
         run_owed_scripts(there)
-    *first, last = _builds(package) or [(package.folder, "true")]
+    *first, last = _builds(package, pack_runs_scripts=_runs_hooks(package, runner)) or [(package.folder, "true")]
     for folder, command in first:
         with suppress(CommandError):
-            _build_once(site, runner.at(folder), command, needed)
+            _build_once(site, package, runner.at(folder), command, needed)
             if not missing_entry_point(io.BytesIO(content := _pack(site, package))):
                 return content
-    _build_once(site, runner.at(last[0]), last[1], needed)
+    _build_once(site, package, runner.at(last[0]), last[1], needed)
     return _pack(site, package)
 
 
-def _build_once(site: ProjectSite, runner: Runner, command: str, links: Mapping[str, Path]) -> None:
-    """A monorepo's root builds all its packages, so it is not run again for the next of them."""
-    done, build = site.scratch / _BUILDS_DONE, f"{(runner.folder, command, links)!r}\n"
+def _runs_hooks(package: UpstreamPackage, runner: Runner) -> bool:
+    """With `ignore-scripts` in the repo's or the person's settings, packing takes whatever an earlier build left."""
+    if scripts_of(package.folder).keys().isdisjoint(_PACK_HOOKS):
+        return True
+    setting = runner.at(_root(package)).for_install().read(["npm", "config", "get", "ignore-scripts"])
+    return "true" not in setting.split()
+
+
+def _build_once(
+    site: ProjectSite, package: UpstreamPackage, runner: Runner, command: str, links: Mapping[str, Path]
+) -> None:
+    """A monorepo's root builds all its packages, so it is not run again for the next of them.
+
+    Live consumers share the upstream's checkout, so it is not run again for the next consumer either.
+    """
+    done = (package.cache if package.cache and not site.throwaway else site.scratch) / _BUILDS_DONE
+    build = f"{(runner.folder, command, sorted(path.name for path in links.values()))!r}\n"
     if build not in (before := read_text(done)):
         runner.run(command)
-        done.write_text(before + build)
+        write_atomically(done, before + build)
 
 
 def _built_somehow(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path]) -> bytes:
@@ -189,17 +212,17 @@ def _make_once(
 ) -> bytes:
     """A build can take minutes, so all the consumers of these sources share one.
 
-    `unbuilt` collects the packages that came from the cache, and so left no output in their checkout.
+    `unbuilt` collects the packages that came from the cache, and so left no output in a throwaway checkout.
     """
     if package.cache is None:
         return _make(site, package, tarballs)
     is_built = _is_built(package)
-    built_with = sorted(path.name for path in tarballs.values())
+    built_with = sorted(path.name for path in _from_other_repos(site, package, tarballs).values())
     digest = hashlib.sha256(repr(built_with if is_built else None).encode()).hexdigest()[:16]
     cached = package.cache / f"{_label(package)}.{digest}.tgz"
     with locked(cached.with_suffix(".lock"), quiet=True):
         if cached.exists():
-            unbuilt += [package] * is_built
+            unbuilt += [package] * (is_built and site.throwaway)
         else:
             for sibling in [one for one in unbuilt if one.checkout == package.checkout]:  # It may read their output.
                 unbuilt.remove(sibling)
