@@ -152,7 +152,10 @@ DOCUMENTS = {
     "revert": [(SessionView, {"reverts": str, "waves": [[str]], "undone": [Undone]})],
     "review": [Review, WritingTurn, Opinion, _text("repo", "path", "line"), {"approved": bool}],
     "rewind": [RewindResult, Preview, {"moments": [Moment]}],
-    "rollout": [RolloutTable, {"state": str, "bump": Bump, "repos": [_text("repo", "state")], "left_out": [str]}],
+    "rollout": [
+        RolloutTable,
+        {"state": str, "bump": Bump, "repos": [_text("repo", "state")], "left_out": [str], "out_of_reach": [str]},
+    ],
     "search": [SearchResults, _text("id", "kind", "title", "text")],
     "share": [Shared],
     "stats": [Stats],

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.ranges import moved_range
@@ -149,6 +149,9 @@ class Releases(Protocol):
     """The words that stand for the newest stable release, in place of a range."""
     added_by_locking: tuple[str, ...] = ()
     """Globs for the new files that a refresh may write, and that belong in the commit."""
+    raises_indirect: Literal["any", "same_line"] | None = None
+    """Which locked versions `raising` is for. Where several can stand side by side, an older major one is there
+    because some package requires it. None if the tool takes only versions that a manifest names."""
 
     def source_links(self, package: str, version: str | None, runner: Runner) -> SourceLinks:
         """Asked of the person's own tool, in an empty folder. None of the package's code may run."""
@@ -197,6 +200,10 @@ class Releases(Protocol):
     def insisting(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         """As `step_back`, for a lockfile that stays behind. The tool then moves what is in the way, or says why not."""
         return self.step_back(use, version, runner)
+
+    def raising(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
+        """What raises a package that only other packages ask for. The manifest of `use` is the file that locks it."""
+        return self.refreshes(use, version, runner)
 
     def registries_in(self, lockfile: str, text: str) -> Mapping[str, Collection[str]]:
         """By package, if a lockfile of that name says where each is downloaded from."""

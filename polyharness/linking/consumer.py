@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.bumping import BumpPlan, TagFinder, claims_in, in_the_same_style, refusal, requires_exactly
+from polyharness.ecosystems.indirect import can_be_raised, older_copies
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.ecosystems.releases import AgeLimit, Published, Refresh, Release, Requirement, TooNewError
@@ -22,6 +23,7 @@ from polyharness_graph.claims import Claim, ClaimKind
 from polyharness_graph.ecosystems.registry import rules_for
 from polyharness_graph.editing import EditedTree, MisplacedError
 from polyharness_graph.model import Consumes, Lockfile
+from polyharness_graph.reading import Claims
 from polyharness_graph.tree import Tree
 from polyharness_graph.versions.rules import looks_like_version
 
@@ -145,6 +147,32 @@ class Consumer:
         for lockfile, text in locked if has_run else ():
             self._check_registries(lockfile, text)
         return has_moved or has_run
+
+    def indirect_uses(self, release: Release) -> list[Requirement]:
+        """One for each older version that is locked, though no manifest asks for the package."""
+        return list(map(self._use, older_copies(self._read(release).before, release)))
+
+    def raise_indirect(self, release: Release) -> bool:
+        """Raise those versions, as far as the packages in between allow. False if there was none to try.
+
+        Raises if not one of them reaches the release, and then the files are as they were.
+        """
+        before = self._read(release).before
+        if not (copies := _raisable(before, release)):
+            return False
+        self._check_age(release, list(map(self._use, copies)))
+        locked = [(one, read_text(self.runner.folder / one.path)) for one in before.lockfiles]
+        with self._undone_on_failure({one.row.manifest for one in (*copies, *before.claims)}):
+            raising = ECOSYSTEMS[release.ecosystem].releases.raising
+            self._run_all([one for claim in copies for one in self._asked(raising, claim, release)])
+            after = self._read(release).before
+            if _asked_for(after) != _asked_for(before):
+                raise PolyError(f"The tool for {copies[0].where} moves {release.package} only by editing a manifest.")
+            if len(left := _raisable(after, release)) >= len(copies):
+                raise StillLockedError(replace(left[0], kind="generated"), release)
+            for lockfile, text in locked:
+                self._check_registries(lockfile, text)
+        return True
 
     def check_ranges(self, releases: Sequence[Release]) -> None:
         """Raises if a range or a lockfile is of a kind that cannot be moved. Nothing changes."""
@@ -344,6 +372,16 @@ class Consumer:
             self._runner_for(refresh).run(refresh.command)
 
     @contextmanager
+    def _undone_on_failure(self, paths: Iterable[str]) -> Iterator[None]:
+        before = {path: (self.runner.folder / path).read_bytes() for path in paths}
+        try:
+            yield
+        except PolyError:
+            for path, content in before.items():
+                (self.runner.folder / path).write_bytes(content)
+            raise
+
+    @contextmanager
     def _with_last_words(self) -> Iterator[None]:
         try:
             yield
@@ -376,6 +414,16 @@ def names_a_release(use: Requirement) -> bool:
         return row.origin == "registry" and row.ecosystem in ECOSYSTEMS
     claims = claims_in(CheckoutTree(use.root), row.ecosystem).claims
     return any((one.row.manifest, one.row.package) == (row.manifest, row.package) and tag_of(one) for one in claims)
+
+
+def _raisable(reading: Claims, release: Release) -> list[Claim]:
+    return [one for one in older_copies(reading, release) if can_be_raised(one.row.locked[0], release)]
+
+
+def _asked_for(reading: Claims) -> set[tuple[str, str, str | None]]:
+    """Where a manifest names exact versions, a release can need newer ones of the others."""
+    rows = (one.row for one in reading.claims if one.row.direct and one.kind == "asks")
+    return {(row.manifest, row.package, None if requires_exactly(row) else row.range) for row in rows}
 
 
 def _first_words(said: str) -> str:

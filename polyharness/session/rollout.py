@@ -85,6 +85,7 @@ class Target:
     diff: Diff | None = None
     tree: str | None = None
     """With the change made, and nothing fixed yet."""
+    still_locked: list[str] | None = None
     fixed_by: str | None = None
     pull: PullRequestSet | None = None
     turns: list[TurnEnded] = field(default_factory=list)
@@ -215,6 +216,7 @@ def _take_step(target: Target, event: RolloutStep) -> None:
         target.turns = []
     target.diff = event.diff or target.diff
     target.tree = event.tree or target.tree
+    target.still_locked = target.still_locked if event.still_locked is None else event.still_locked
     target.fixed_by = event.fixed_by or target.fixed_by
 
 

@@ -244,6 +244,7 @@ def _start(
             "bump": plan.bump,
             "repos": [{"repo": repo, "state": "queued"} for repo in plan.repos],
             "left_out": plan.left_out,
+            "out_of_reach": plan.out_of_reach,
         }
         emit(document, as_json, lambda _: show_plan(plan))
         raise typer.Exit

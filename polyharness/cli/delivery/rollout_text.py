@@ -24,7 +24,13 @@ def show_plan(plan: "Plan") -> None:
     if plan.repos:
         say((f"{plural(len(plan.repos), 'repo')} to change, in this order.", "bold"), rest)
     else:
-        say(f"No repo is behind {plan.bump}.{rest}" if plan.bump else "No repo is selected.")
+        say(
+            f"No repo can be moved to {plan.bump}.{rest}"
+            if plan.out_of_reach
+            else f"No repo is behind {plan.bump}.{rest}"
+            if plan.bump
+            else "No repo is selected."
+        )
 
 
 def show_rollout(rollout: RolloutTable, *, next_step: bool = True) -> None:
@@ -60,7 +66,8 @@ def summary(rollout: RolloutTable) -> str:
 def _cells(row: RolloutRow) -> list[Piece]:
     problem = row.error and row.error.message.partition("\n")[0]
     fixed = row.fixed_by and f"fixed by {row.fixed_by}"
-    notes = ["canary" if row.canary else None, fixed, row.ci and f"CI {row.ci}", problem or row.note]
+    older = f"still locks {', '.join(row.still_locked)}" if row.still_locked else None
+    notes = ["canary" if row.canary else None, fixed, older, row.ci and f"CI {row.ci}", problem or row.note]
     state = (row.state, _STYLES.get(row.state, ""))
     return [row.repo, state, row.group or "-", row.pr or "-", shorten("; ".join(filter(None, notes)), 80)]
 

@@ -1,5 +1,7 @@
 """Making a rollout's change in one checkout, with no model."""
 
+from collections.abc import Collection
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -7,6 +9,7 @@ from pathlib import Path
 from polyharness.base.errors import PolyError
 from polyharness.config.repos import RepoSettings
 from polyharness.ecosystems.borrowing import ignore
+from polyharness.ecosystems.indirect import can_be_raised
 from polyharness.ecosystems.projects import find_projects
 from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.ecosystems.releases import Release, Requirement, TooNewError
@@ -48,9 +51,17 @@ class ChangeMaker:
             projects = find_projects(self.checkout, self.settings)
             ignore(self.checkout, [pattern for project in projects for pattern in project.ignored])
 
-    def is_undone(self) -> bool:
-        """Going back to the old release is the easiest way to make tests pass."""
-        return self.bump is not None and not self._consumer.is_on(_release(self.bump))
+    def still_locked(self) -> list[str]:
+        """The older versions that the repo gets through other packages."""
+        uses = self._consumer.indirect_uses(_release(self.bump)) if self.bump else []
+        return sorted({use.row.locked[0] for use in uses})
+
+    def is_undone(self, still_locked: Collection[str] | None) -> bool:
+        """Going back to the old release is the easiest way to make tests pass. `still_locked` is what the bump left."""
+        if self.bump is None:
+            return False
+        release, back = _release(self.bump), set() if still_locked is None else {*self.still_locked()} - {*still_locked}
+        return not self._consumer.is_on(release) or any(can_be_raised(version, release) for version in back)
 
     def lacks_release(self) -> bool:
         """Whether this repo's registry is without the new version, though it answers."""
@@ -69,6 +80,9 @@ class ChangeMaker:
             # A script adapts the code to the release, so the older versions will no longer do.
             raises = self.raises_floor or bool(self.script and not self._consumer.is_on(_release(bump)))
             has_moved = replace(self._consumer, raises_floors=raises).move_to([_release(bump)])
+            # What holds an indirect copy back is no reason to give up the repo's own bump.
+            with suppress(PolyError) if has_moved else nullcontext():
+                has_moved |= self._consumer.raise_indirect(_release(bump))
         except TooNewError as error:
             if not error.limit.hides_releases and self.lacks_release():
                 raise NotReleasedError(f"{bump} is not released.") from error
@@ -84,7 +98,7 @@ class ChangeMaker:
         return has_moved
 
     def _uses(self, bump: Bump) -> list[Requirement]:
-        return self._consumer.uses(bump.ecosystem, bump.package)
+        return self._consumer.uses(bump.ecosystem, bump.package) or self._consumer.indirect_uses(_release(bump))
 
     def _run_script(self, script: str) -> None:
         variables = {"POLY_REPO": self.repo}

@@ -102,6 +102,7 @@ class Intake:
             context.await_release(change)
             return False
         outcome = self._outcome(target.name, draft, pinned.sha, strays)
+        outcome = outcome.model_copy(update={"still_locked": change.still_locked()})
         if outcome.state == "unchanged":
             self._local.record(outcome)
             return True

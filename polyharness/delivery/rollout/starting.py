@@ -2,18 +2,22 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from polyharness.agents.cost import parse_budget
 from polyharness.base import progress
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.home import Home
+from polyharness.base.text import listed
 from polyharness.delivery.holds.person import refuse_agents
 from polyharness.delivery.lessons import tell_of_rollout
 from polyharness.delivery.rollout.script import keep_script
 from polyharness.ecosystems.bumping import is_behind
+from polyharness.ecosystems.indirect import can_be_raised, is_older
+from polyharness.ecosystems.ranges import is_same_line
 from polyharness.ecosystems.registry import ECOSYSTEMS
+from polyharness.ecosystems.releases import Release
 from polyharness.lifecycle.new import new_session
 from polyharness.redaction import Redactor
 from polyharness.repos.known import KnownRepo, find_repo, known_repos
@@ -27,7 +31,7 @@ from polyharness.session.naming import session_name
 from polyharness.session.rollout import Rollout
 from polyharness.supervisor.prompting import switch_agent
 from polyharness_graph import Graph
-from polyharness_graph.answers import Affected
+from polyharness_graph.answers import Affected, Direct, Indirect
 from polyharness_graph.ecosystems.registry import RULES, rules_for
 from polyharness_graph.model import Consumes
 from polyharness_graph.versions.rules import looks_like_version, numbers
@@ -36,18 +40,16 @@ from polyharness_graph.versions.rules import looks_like_version, numbers
 def bump_for(answer: Affected) -> Bump:
     """The one release that a question to the graph was about."""
     name = answer.package
+    users: Sequence[Direct | Indirect] = answer.direct or answer.indirect
     for rules in RULES.values():
-        if rules.family(name) != name and not answer.direct:
+        if rules.family(name) != name and not users:
             raise _new_module(rules.family(name), rules.major_in_name(name))
     if answer.kind is None:
         guess = f"Did you mean {answer.suggestions[0]}? " if answer.suggestions else ""
         raise PolyError(f"No indexed repo produces or uses {name}.", hint=f"{guess}`poly index` adds repos.")
-    if not answer.direct:
-        raise PolyError(
-            f"No indexed repo depends directly on {name}.",
-            hint=f"`poly affected {name}` shows which repos get it indirectly.",
-        )
-    packages = sorted({(user.ecosystem, user.package) for user in answer.direct if user.ecosystem in ECOSYSTEMS})
+    if not users:
+        raise PolyError(f"No indexed repo uses {name}.", hint="`poly index` adds repos.")
+    packages = sorted({(user.ecosystem, user.package) for user in users if user.ecosystem in ECOSYSTEMS})
     if not packages:
         raise UsageError(f"poly cannot update the version of {name}.", hint="Roll it out with --script or --prompt.")
     if len(packages) > 1:
@@ -84,6 +86,18 @@ def repos_behind(graph: Graph, bump: Bump, producers: Collection[str], *, raises
     return [repo for one_of_each in zip_longest(*largest_first) for repo in one_of_each if repo]
 
 
+def _indirect_users(answer: Affected, bump: Bump) -> tuple[set[str], set[str]]:
+    """The repos that get an older version through other packages: those where it can be raised, and the others."""
+    release = Release(bump.ecosystem, bump.package, bump.version)
+    raisable, others = set[str](), set[str]()
+    for user in (one for one in answer.indirect if one.ecosystem == bump.ecosystem):
+        for version in (one for one in user.locked if is_older(one, release)):
+            # A new major version of the team's own package has to come through the repos in between.
+            is_too_early = bool(answer.producers) and not is_same_line(version, bump.version)
+            (raisable if can_be_raised(version, release) and not is_too_early else others).add(user.repo)
+    return raisable, others
+
+
 @dataclass(frozen=True)
 class RolloutRequest:
     package: str | None = None
@@ -109,6 +123,8 @@ class Plan:
     left_out: list[str]
     """Those that use the package and need nothing."""
     raises_floor: bool = False
+    out_of_reach: Sequence[str] = ()
+    """Those that keep an older version, because it comes through another package."""
 
 
 def plan_rollout(home: Home, request: RolloutRequest) -> Plan:
@@ -117,14 +133,24 @@ def plan_rollout(home: Home, request: RolloutRequest) -> Plan:
     indexed_graph(home)
     known = {repo.name: repo for repo in known_repos(home) if repo.indexed}
     selected = None if request.repos is None else [_indexed(home, known, text) for text in request.repos]
-    bump, names, left_out = None, selected or [], []
+    bump, names, left_out, out_of_reach = None, selected or [], [], []
     if request.package is not None:
         answer = affected(home, request.package, ecosystem=request.ecosystem, direct=True)
-        bump = bump_for(answer)
-        users = {user.repo for user in answer.direct}.intersection(known if selected is None else selected)
+        # With a version, the answer would have only the lockfiles that hold that very version.
+        everyone = affected(home, answer.package, ecosystem=request.ecosystem)
+        bump = bump_for(answer := replace(answer, indirect=everyone.indirect))
+        allowed = set(known if selected is None else selected).difference(answer.producers)
         behind = repos_behind(indexed_graph(home), bump, answer.producers, raises_floor=request.raises_floor)
-        names = [name for name in behind if name in users]
-        left_out = sorted(users.difference(names, answer.producers))
+        raisable, others = _indirect_users(answer, bump)
+        behind += [] if request.script else sorted(raisable)  # A script is for code that uses the package.
+        names = [name for name in dict.fromkeys(behind) if name in allowed]
+        out_of_reach = sorted(allowed.intersection(raisable | others).difference(names))
+        left_out = sorted(allowed.intersection(user.repo for user in answer.direct).difference(names, out_of_reach))
+        if out_of_reach:
+            progress.notice(
+                f"An older {bump.package} stays in {listed(out_of_reach, 5)}, where it comes through other packages. "
+                f"`poly affected '{bump.package}@<{bump.version}'` shows the versions."
+            )
         if selected is None and (foreign := sorted({user.repo for user in answer.direct} - known.keys())):
             progress.notice(f"Left out, since they are outside your sources: {', '.join(foreign[:10])}.")
         if unread := sorted(
@@ -135,7 +161,7 @@ def plan_rollout(home: Home, request: RolloutRequest) -> Plan:
     if strangers := [name for name in first if name not in names]:
         raise UsageError(f"{strangers[0]} is not among the rollout's repos.", hint="--dry-run lists them.")
     repos = {name: known[name].address.url for name in (*first, *names)}
-    return Plan(bump, request.script, request.prompt, repos, left_out, request.raises_floor)
+    return Plan(bump, request.script, request.prompt, repos, left_out, request.raises_floor, out_of_reach)
 
 
 def start_rollout(home: Home, plan: Plan, *, name: str | None = None, intent: str | None = None) -> LocalSession | None:

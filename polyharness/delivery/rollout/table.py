@@ -31,6 +31,8 @@ class RolloutRow:
     """Why it has failed, or what else it needs of a person."""
     concerns: list[str]
     """For a fix that is held: how it may weaken the tests or CI."""
+    still_locked: list[str]
+    """Older versions of the package that other packages keep in its lockfiles."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ def table_of(rollout: Rollout, config: Config) -> RolloutTable:
             note=None if is_wrong else noted.reason if noted and not need else target.reason,
             error=PolyError(target.reason or target.state, hint=target.hint) if is_wrong else need,
             concerns=target.hold.concerns if target.hold and target.state == "held" else [],
+            still_locked=target.still_locked or [],
         )
 
     rows, waiting = list(map(row, rollout.targets.values())), _waiting(rollout)

@@ -68,7 +68,7 @@ class Tester:
         tree = working_tree(checkout)
         diff, is_mended = diff_between(checkout, repo.base_sha, tree), tree != (target.tree or tree)
         self.broken.pop(name, None)
-        if tree != target.tree and self.context.change_in(rollout, name, checkout).is_undone():
+        if tree != target.tree and self.context.change_in(rollout, name, checkout).is_undone(target.still_locked):
             raise PolyError(f"It does not use {rollout.recipe.bump}.", hint=f"Update it to that version in {checkout}.")
         if verdict and verdict.verdict in CAUSED_BY_THE_SESSION:
             self.broken[name] = verdict

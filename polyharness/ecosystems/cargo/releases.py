@@ -19,6 +19,7 @@ class CargoReleases(Releases):
         r"required by package `poly-probe",
         re.DOTALL,
     )
+    raises_indirect = "same_line"
 
     def source_links(self, package: str, version: str | None, runner: Runner) -> SourceLinks:
         output = runner.read(["cargo", "info", "--color=never", f"{package}@{version}" if version else package])
@@ -63,6 +64,9 @@ class CargoReleases(Releases):
     def step_back(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         crate = f"{use.row.package}@{max(use.row.locked, key=use.rules.rank)}"
         return [Refresh(use.folder, ("cargo", "update", "--package", crate, "--precise", version))]
+
+    def raising(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
+        return self.step_back(use, version, runner)
 
     def _registry(self, use: Requirement) -> str | None:
         workspace = (path for path in use.nearby("Cargo.toml") if "workspace" in read_toml(path))

@@ -7,11 +7,14 @@ from polyharness.ecosystems.releases import Refresh, Releases, Requirement, Sour
 from polyharness.runner.running import Runner
 from polyharness_graph.versions.rules import Rules
 
+_ALONE = (("GOWORK", "off"),)
+
 
 class GoReleases(Releases):
     absence = re.compile(r"(\.info|/list|/@latest): (404|410|no such file)|unknown revision|no matching versions")
     requires_exactly = True
     added_by_locking = ("go.sum", "vendor/**")
+    raises_indirect = "any"
 
     def source_links(self, package: str, version: str | None, runner: Runner) -> SourceLinks:
         if re.match(r"(github\.com|bitbucket\.org|codeberg\.org)/[^/]+/.", package):  # Its name is its address.
@@ -35,4 +38,8 @@ class GoReleases(Releases):
         if use.row.origin == "path" and "=>" not in read_text(use.manifest):
             return []  # Only go.work leads to that folder, and a module's own files know nothing of it.
         steps = ["tidy", "vendor"] if (use.folder / "vendor/modules.txt").exists() else ["tidy"]
-        return [Refresh(use.folder, ("go", "mod", step), (("GOWORK", "off"),)) for step in steps]
+        return [Refresh(use.folder, ("go", "mod", step), _ALONE) for step in steps]
+
+    def raising(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
+        getting = Refresh(use.folder, ("go", "get", f"{use.row.package}@v{version}"), _ALONE)
+        return [getting, *self.refreshes(use, version, runner)]

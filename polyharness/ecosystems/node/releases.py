@@ -13,6 +13,7 @@ from polyharness.ecosystems.node.clients import (
     NPM,
     PNPM,
     YARN_BERRY,
+    YARN_CLASSIC,
     client_for,
     installed_client,
     registry_field,
@@ -48,6 +49,7 @@ class NodeReleases(Releases):
     absence = re.compile(r"E404|FETCH_404|(Response Code:|status code) 404|^404 ", re.MULTILINE)
     floating = ("latest",)
     added_by_locking = (_CACHED_BY_YARN,)
+    raises_indirect = "same_line"
 
     def source_links(self, package: str, version: str | None, runner: Runner) -> SourceLinks:
         output = runner.read(["npm", "view", "--json", "--", f"{package}@{version or 'latest'}"])
@@ -134,6 +136,20 @@ class NodeReleases(Releases):
         else:
             return []
         return [Refresh(use.folder, pinning), self.refreshes(use, version, runner)[0]]
+
+    def raising(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
+        client, name = installed_client(runner.at(use.folder)), use.row.package
+        if client is NPM:
+            return [Refresh(use.folder, ("npm", "update", name, *_npm_options(use.folder)))]
+        if client is PNPM:
+            everywhere = ("--recursive", "--depth=Infinity", "--no-save")
+            return [Refresh(use.folder, ("pnpm", "update", name, *everywhere, *_PNPM_OPTIONS))]
+        if client is BUN:
+            return [Refresh(use.folder, ("bun", "update", name, *_BUN_OPTIONS))]
+        if client is YARN_CLASSIC:  # It has no command for this, but resolves again what its lockfile lacks.
+            entry = rf'^"?{re.escape(name)}@.*\n +version "{re.escape(use.row.locked[0])}"\s*?\n(?: .*\n)*(?:\r?\n)?'
+            use.manifest.write_bytes(re.sub(entry.encode(), b"", use.manifest.read_bytes(), flags=re.MULTILINE))
+        return self.refreshes(use, version, runner)
 
     def registries_in(self, lockfile: str, text: str) -> Mapping[str, Collection[str]]:
         lock, found = json_table(text) if lockfile in NPM.lockfiles else {}, defaultdict(set)

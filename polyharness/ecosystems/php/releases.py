@@ -13,6 +13,7 @@ _WITHOUT_CODE = ("--no-interaction", "--no-plugins", "--no-scripts")
 
 class ComposerReleases(Releases):
     absence = re.compile(r'Package "?\S+?"? not found')
+    raises_indirect = "any"
 
     def source_links(self, package: str, version: str | None, runner: Runner) -> SourceLinks:
         about = _about(package, runner)

@@ -44,6 +44,7 @@ class PythonReleases(Releases):
         r"|Could not find a matching version"  # Poetry
         r"|No matching distribution"  # pip
     )
+    raises_indirect = "any"
 
     def source_links(self, package: str, version: str | None, runner: Runner) -> SourceLinks:
         pip = next(([name] for name in ("pip", "pip3") if runner.has(name)), [sys.executable, "-m", "pip"])
@@ -104,6 +105,12 @@ class PythonReleases(Releases):
 
     def insisting(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         return _through_poetry(use, version, runner) or self._asking_for(f"=={version}", use, runner)
+
+    def raising(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
+        if use.manifest.name not in _LOCKERS:
+            return self._asking_for(f"<={version}", use, runner)
+        ceiling = f"<={version}" if use.manifest.name == "uv.lock" else ""
+        return [Refresh(use.folder, (*_LOCKERS[use.manifest.name], f"{use.row.package}{ceiling}"))]
 
     def registries_in(self, lockfile: str, text: str) -> Mapping[str, Collection[str]]:
         found = defaultdict(set)

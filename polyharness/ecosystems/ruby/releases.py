@@ -14,6 +14,7 @@ _RESOLVE = ("ruby", str(SCRIPTS / "resolve.rb"))
 
 class GemReleases(Releases):
     absence = re.compile(r"Could not find gem '[^']*' in rubygems repository")
+    raises_indirect = "any"
 
     def source_links(self, package: str, version: str | None, runner: Runner) -> SourceLinks:
         about = runner.read(["gem", "specification", "--remote", package, *(["--version", version] if version else ())])

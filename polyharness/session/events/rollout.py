@@ -96,7 +96,7 @@ class Hold(Record):
 
 
 class RolloutStep(Event):
-    """A repo's new state. `diff`, `tree` and `fixed_by` hold until a later step gives others, or queues it again."""
+    """A repo's new state. What it says of the change holds until a later step says otherwise, or queues it again."""
 
     kind: Literal["rollout_step"] = "rollout_step"
     repo: str
@@ -106,6 +106,8 @@ class RolloutStep(Event):
     diff: Diff | None = None
     tree: Sha | None = None
     """With the rollout's change made, and nothing fixed yet."""
+    still_locked: list[Text] | None = None
+    """Older versions of the package that other packages keep in the lockfiles of that tree."""
     fixed_by: str | None = None
     hold: Hold | None = None
     vetted: Sha | None = None

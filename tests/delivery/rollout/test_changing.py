@@ -8,6 +8,7 @@ from polyharness.delivery.rollout.steering import retry
 from polyharness.ecosystems.bumping import is_behind
 from polyharness.lifecycle.membership import add_repo
 from polyharness_graph.model import Consumes
+from tests.support.ecosystems import ecosystem
 from tests.support.org import git, write
 from tests.support.rollouts import Fleet, consumer, rows, states
 
@@ -162,3 +163,38 @@ def test_a_beta_is_behind_a_release_candidate_with_a_lower_number(ecosystem):
 
     assert is_behind(locked_at("2.0.0-beta.5"), "2.0.0-rc.1")
     assert not is_behind(locked_at("2.0.0-rc.1"), "2.0.0-beta.5")
+
+
+def locking(**versions):
+    """A package that asks only for kit, and gets ui through it."""
+    places = {f"node_modules/{name}/node_modules/ui": {"version": version} for name, version in versions.items()}
+    lock = {"lockfileVersion": 3, "packages": {"": {}, "node_modules/kit": {"version": "1.0.0"}, **places}}
+    return {"package.json": '{"dependencies": {"kit": "^1.0.0"}}', "package-lock.json": json.dumps(lock)}
+
+
+def test_repos_that_only_lock_the_package_are_raised_or_named(machine, org):
+    org.add("near", locking(kit="4.1.0"))
+    org.add("far", locking(kit="3.14.1"))
+    org.add("past", locking(kit="4.2.0"))
+    machine.poly("index", org.clones)
+
+    plan = machine.json("rollout", "ui@4.1.1", "--dry-run")
+
+    assert ([one["repo"] for one in plan["repos"]], plan["out_of_reach"]) == (["near"], ["far"])
+    assert "No repo is behind" not in machine.poly("rollout", "ui@5.0.0", "--dry-run").stdout
+
+
+@pytest.mark.slow
+def test_a_rollout_says_which_older_versions_a_lockfile_keeps(machine, org):
+    with ecosystem(machine, "npm") as world:
+        for version in ("1.0.0", "2.0.0"):
+            world.release("ui", version)
+        for name, version in (("old", "1.0.0"), ("kit", "2.0.0")):
+            world.release(name, needs={"ui": version})
+        world.add_repo(org, "app", needs={"old": "1.0.0", "kit": "1.0.0"})
+        world.release("ui", "2.0.1")
+        machine.poly("index", org.clones)
+
+        [row] = machine.json("rollout", "ui@2.0.1", "--no-test", "--yes")["repos"]
+
+    assert (row["state"], row["still_locked"]) == ("open", ["1.0.0"])

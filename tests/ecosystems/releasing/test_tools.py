@@ -67,6 +67,33 @@ def test_a_library_whose_range_admits_the_release_moves_only_its_lockfile(tool, 
         )
 
 
+@pytest.mark.parametrize(
+    "tool", cases("uv", "poetry", "npm", "pnpm", "yarn", "berry", "bun", "cargo", "go", "bundler", "composer")
+)
+def test_a_package_that_only_another_asks_for_is_raised_in_the_lockfile(tool, machine, org, tmp_path):
+    with ecosystem(machine, tool) as world:
+        for name in ("ui", "other"):
+            world.release(name)
+        world.release("kit", needs={"ui": "1.0.0"})
+        world.add_repo(org, "app", needs={"kit": "1.0.0", "other": "1.0.0"})
+        consumer = Consumer(Runner(org.clones / "app", tmp_path / "log"), raises_floors=False)
+        release = Release(world.name, world.package_name("ui"), "1.5.0")
+        with pytest.raises(PolyError):
+            consumer.raise_indirect(release)
+        assert not git(org.clones / "app", "diff", "--name-only")
+        for name in ("ui", "other"):
+            world.release(name, "1.5.0")
+        assert len(consumer.indirect_uses(release)) == 1
+
+        assert consumer.raise_indirect(release)
+
+        assert not consumer.indirect_uses(release)
+        assert not consumer.uses(world.name, release.package)
+        [other] = consumer.uses(world.name, world.package_name("other"))
+        assert [one.removeprefix("v") for one in other.row.locked] == ["1.0.0"]
+        assert "1.5.0" in git(org.clones / "app", "diff")
+
+
 @pytest.mark.exhaustive
 def test_a_later_version_that_the_lockfile_had_already_is_not_taken_back(machine, org, tmp_path):
     with ecosystem(machine, "cargo") as world:
