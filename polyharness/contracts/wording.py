@@ -6,6 +6,7 @@ from polyharness.base.text import listed, plural
 from polyharness_graph.contracts.model import ContractChange, Impact, Unserved
 from polyharness_graph.model import Problem
 
+_NAMES_OF = "the top-level names of "
 LIMITS = "Behaviour, signatures and the members of classes are not compared."
 
 
@@ -24,7 +25,9 @@ def not_served(call: Unserved) -> str:
 def what_was_compared(change: ContractChange) -> str:
     if not change.compared:
         return "Nothing was compared: poly found no API in it, and no package whose names it can read."
-    return f"Compared: {listed(change.compared)}."
+    packages = [one.removeprefix(_NAMES_OF) for one in change.compared if one.startswith(_NAMES_OF)]
+    others = [one for one in change.compared if not one.startswith(_NAMES_OF)]
+    return f"Compared: {listed(others + [_NAMES_OF + listed(packages, 3)] * bool(packages))}."
 
 
 def what_was_searched(impact: Impact) -> str:

@@ -18,6 +18,7 @@ from polyharness.session.events.rollout import RolloutStarted
 from polyharness.session.state import Session
 from polyharness_graph.layout import is_project
 from polyharness_graph.model import Consumes, Edge, Lockfile, Produces
+from polyharness_graph.versions.platforms import RULES as PLATFORMS
 
 if TYPE_CHECKING:  # `poly new` reads these facts for its warnings, and need not wait for the ecosystems to load.
     from polyharness.ecosystems.base import Installed
@@ -146,6 +147,8 @@ class TreeFacts:
         uninstalled = self._uninstalled(consumer, settings)
         uses: dict[tuple[str, str], list[_Name]] = defaultdict(list)
         for use in self.consumes:
+            if use.scope == "dev" and use.ecosystem in PLATFORMS and not by_hand:
+                continue  # Such as an image that people run beside it. No test installs that.
             if use.repo == consumer or (use.direct and use.scope != "dev"):
                 uses[use.repo, use.manifest].append((use.ecosystem, use.package))
         for lockfile in (lockfile for lockfile in self.lockfiles if lockfile.repo == consumer):

@@ -34,6 +34,8 @@ class ComposeService:
     awaits: list[str]
     """Those of them that must have run to their end, such as one that migrates the database."""
     health_check: str | None
+    volumes: list[str]
+    """Where its container mounts named volumes."""
 
 
 def compose_services(checkout: Path) -> list[ComposeService]:
@@ -71,7 +73,16 @@ def _service(name: str, fields: dict[str, Any], file: Path, values: Mapping[str,
         depends_on=[*map(str, conditions), *strings(fields.get("depends_on"))],
         awaits=[str(name) for name in conditions if table(conditions, name).get("condition") == _DONE],
         health_check=_health_check(health),
+        volumes=_named_volumes(fields.get("volumes")),
     )
+
+
+def _named_volumes(given: object) -> list[str]:
+    mounts = (
+        f"{one.get('source')}:{one.get('target')}" if isinstance(one, dict) else str(one)
+        for one in (given if isinstance(given, list) else ())
+    )
+    return [found[1] for one in mounts if (found := re.match(r"\w[\w.-]*:(/[^:]*[^:/])", one))]
 
 
 def _has_own_sources(folder: Path) -> bool:

@@ -124,7 +124,7 @@ class _Drafting:
             own.ready = own.ready or (None if one.name in called or one.port or "$PORT" in own.start else False)
             first = [jobs[job] for job in one.awaits if job in jobs and self._place_of(jobs[job]) == place]
             own.start = " && ".join([*(job.command for job in first if job.command), own.start])
-            given = (f"{key}={quote(value)}" for key, value in settings.items() if key not in ("PORT", "HOST"))
+            given = (f"{key}={_word(value, one)}" for key, value in settings.items() if key not in ("PORT", "HOST"))
             own.start = f"export {exported}; {own.start}" if (exported := " ".join(given)) else own.start
             if first and own.needs:  # Its own tests expect the database as those jobs leave it.
                 self.needs.setdefault(place.repo, []).append(name)
@@ -247,6 +247,13 @@ def _from_compose(service: ComposeService | None) -> Choice | None:
         return None
     command = re.sub(rf"\b{service.port}\b", "$PORT", service.command) if service.port else service.command
     return Choice(on_loopback(command), service.file.name)
+
+
+def _word(value: str, service: ComposeService) -> str:
+    """For a shell. What its container keeps in a volume goes into the service's own folder."""
+    volumes = "|".join(map(re.escape, service.volumes))
+    pieces = re.split(rf"(?:^|(?<=[:/=]))(?:{volumes})(?=/|$)", value, maxsplit=1) if volumes else [value]
+    return '"$POLY_STATE"'.join(piece and quote(piece) for piece in pieces)
 
 
 def _inline(table: dict[str, Any]) -> dict[str, Any]:

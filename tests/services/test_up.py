@@ -172,6 +172,15 @@ def test_a_compose_file_that_makes_no_sense_is_left_out(machine, org, text):
     assert propose_services(open_session(machine, org.url("orders"))).services["orders"].start == "./serve"
 
 
+def test_what_a_container_keeps_in_a_volume_goes_into_the_services_folder(machine, org):
+    variables = {"DB": "sqlite:////data/db.sqlite", "FILES": "/data", "OTHER": "/database"}
+    compose = json.dumps({"services": {"api": {"build": ".", "volumes": ["data:/data"], "environment": variables}}})
+    org.add("orders", {"compose.yaml": compose, "Procfile": "web: ./serve"})
+    assert propose_services(open_session(machine, org.url("orders"))).services["api"].start == (
+        'export DB=sqlite:///"$POLY_STATE"/db.sqlite FILES="$POLY_STATE" OTHER=/database; ./serve'
+    )
+
+
 @pytest.mark.slow
 def test_the_extra_that_holds_a_procfiles_server_is_installed(machine, org):
     with ecosystem(machine, "uv") as kit:

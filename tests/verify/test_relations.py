@@ -38,3 +38,10 @@ def test_a_name_in_another_letter_case_is_another_package_for_npm(home, org):
     checkouts = {name: Path(org.add(name, {"package.json": text})) for name, text in manifests.items()}
     facts = TreeFacts.read(home, checkouts, dict.fromkeys(checkouts, "HEAD"))
     assert [use.package for use in facts.consumes] == ["streams"]
+
+
+def test_a_backend_that_a_compose_file_builds_beside_it_is_nothing_to_link():
+    produces = [Produces("api", "compose.yaml", 1, "docker", "api")]
+    for scope, needed in (("dev", []), ("runtime", ["api"])):
+        facts = TreeFacts(produces, [Consumes("web", "compose.yaml", 1, "docker", "api", "", scope)], [], [])
+        assert [need.repo for need in facts.needs("web", ["api"], RepoSettings())] == needed

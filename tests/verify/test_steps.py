@@ -27,6 +27,12 @@ def test_the_members_of_a_workspace_are_tested_though_its_root_has_tests_of_its_
     assert (tests.commands, tests.leaves_out) == (["npm test", NPM.test_members], [tmp_path / "packages/b"])
 
 
+def test_what_the_build_script_runs_is_not_run_again_as_a_test(tmp_path):
+    scripts = {"build": "tsc && own-bundler", "test": "npm run build && node run.js"}
+    write(tmp_path, {"package.json": json.dumps({"scripts": scripts})})
+    assert [step.commands for step in steps_in(tmp_path, tmp_path, NPM)] == [["npm run build"], ["node run.js"]]
+
+
 def test_a_compiler_in_a_script_called_check_is_a_type_check(tmp_path):
     write(tmp_path, {"package.json": json.dumps({"scripts": {"check": "eslint . && tsc -p .", "test": "jest"}})})
     assert [step.command for step in steps_in(tmp_path, tmp_path, NPM) if step.kind == "types"] == ["tsc -p ."]

@@ -25,6 +25,7 @@ _RUNS_A_FILE = re.compile(
     r"(?:^|\s)(?:node|tsx|ts-node|babel-node|bun|sh|bash)\s(?:-\S+\s)*(\S*(?:test|spec|check)\S*)"
 )
 _FINDS_ALL_TESTS = re.compile(r"\b(jest|vitest|ava)\b|\*|node --test$")
+_TESTERS = re.compile(r"test|spec|jest|mocha|karma|jasmine|\b(ava|tape?|uvu)\b")
 _BUILD_SCRIPTS: tuple[str, ...] = ("build", "compile")
 _UNIT_SCRIPTS = ("test:unit", "test-unit", "unit", "tests", "spec", "test:ci", "test:node")
 _ONLY_HOOKS = re.compile(r"(npx )?(husky|simple-git-hooks|lefthook)( install)?( \|\| .*)?")
@@ -94,11 +95,15 @@ class Scripts:
         return [name for pattern in patterns for name in self.named if fnmatchcase(name, pattern)]
 
     def of_kind(self, name: str, kind: StepKind) -> list[str]:
-        """A program that poly does not know is taken for tests, unless a script for linting runs it."""
+        """A program that poly does not know is taken for tests, unless a script for linting or building runs it."""
         parts = self.parts(name)
-        linting = (set(self.parts(one)) for one in self.named if _LINT_SCRIPT.fullmatch(one))
-        linters = {part for some in linting if some < set(parts) for part in some if _kind_of(part) == "test"}
-        return [_BAIL.sub("", part) for part in parts if ("lint" if part in linters else _kind_of(part)) == kind]
+        kinds = {part: _kind_of(part) for part in parts}
+        for script in self.named:
+            is_lint, inner = _LINT_SCRIPT.fullmatch(script), set(self.parts(script))
+            if (is_lint or script in _BUILD_SCRIPTS) and inner < set(parts):
+                unknown = [part for part in inner if kinds[part] == "test" and (is_lint or not _TESTERS.search(part))]
+                kinds |= dict.fromkeys(unknown, "lint" if is_lint else "build")
+        return [_BAIL.sub("", part) for part in parts if kinds[part] == kind]
 
 
 def steps_in(folder: Path, checkout: Path, client: Client) -> list[Step]:
