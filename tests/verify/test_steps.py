@@ -33,6 +33,24 @@ def test_what_the_build_script_runs_is_not_run_again_as_a_test(tmp_path):
     assert [step.commands for step in steps_in(tmp_path, tmp_path, NPM)] == [["npm run build"], ["node run.js"]]
 
 
+@pytest.mark.parametrize(
+    ("script", "command", "ci"),
+    [
+        ("react-scripts test", "npm test", "true"),
+        ("craco test --env=jsdom", "npm test", "true"),
+        ("jest --watchAll --verbose", "jest --verbose", None),
+        ("jest --watchAll=false", "npm test", None),
+        ("ng test", "ng test --watch=false", None),
+        ("ng test --watch false", "npm test", None),
+    ],
+)
+def test_a_runner_that_would_wait_for_changes_runs_once(tmp_path, script, command, ci):
+    write(tmp_path, {"package.json": json.dumps({"scripts": {"test": script, "build": "react-scripts build"}})})
+    build, tests = steps_in(tmp_path, tmp_path, NPM)
+    assert (tests.command, tests.variables.get("CI")) == (command, ci)
+    assert "CI" not in build.variables  # It would take warnings for errors.
+
+
 def test_a_compiler_in_a_script_called_check_is_a_type_check(tmp_path):
     write(tmp_path, {"package.json": json.dumps({"scripts": {"check": "eslint . && tsc -p .", "test": "jest"}})})
     assert [step.command for step in steps_in(tmp_path, tmp_path, NPM) if step.kind == "types"] == ["tsc -p ."]

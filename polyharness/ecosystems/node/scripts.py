@@ -35,6 +35,8 @@ _RUNS_MATCHING = re.compile(r"""pnpm run (?:--sequential )?["']?/(\^?[\w:-]+(?:\
 _ASKS_MEMBERS = re.compile(r"\b(turbo|lerna|nx|workspaces?)\b|\s(-r|--recursive|-ws?|--filter|-F)\b")
 _ASSERTS = re.compile(r"assert|expect\(|should|throw |process\.exit")
 _BAIL = re.compile(r" (--bail(=\S+| \d+)?|--fail-fast)(?= |$)")
+_WATCH = re.compile(r" --watch(All|-all)?(=true)?(?= -|$| (?!false))")
+_WATCHES_OUTSIDE_CI = re.compile(r"\b(react-scripts|craco|react-app-rewired|rescripts|kcd-scripts)\b.* test\b")
 _WHY = "its scripts in package.json"
 _DEEPEST = 6
 
@@ -103,7 +105,7 @@ class Scripts:
             if (is_lint or script in _BUILD_SCRIPTS) and inner < set(parts):
                 unknown = [part for part in inner if kinds[part] == "test" and (is_lint or not _TESTERS.search(part))]
                 kinds |= dict.fromkeys(unknown, "lint" if is_lint else "build")
-        return [_BAIL.sub("", part) for part in parts if kinds[part] == kind]
+        return [_to_the_end(part) for part in parts if kinds[part] == kind]
 
 
 def steps_in(folder: Path, checkout: Path, client: Client) -> list[Step]:
@@ -113,18 +115,19 @@ def steps_in(folder: Path, checkout: Path, client: Client) -> list[Step]:
     manifest = read_json(folder / "package.json")
     variables = {f"npm_package_{key}": str(manifest[key]) for key in ("name", "version") if key in manifest}
     variables |= {"npm_config_local_prefix": str(folder), "npm_package_json": str(folder / "package.json")}
-    variables |= {"CI": "true"} if "react-scripts" in " ".join(root.parts(test)) else {}  # Or it waits for changes.
+    waits = any(_WATCHES_OUTSIDE_CI.search(part) for one in (root, *inner) for part in one.parts(test))
     checks: dict[StepKind, list[str]] = {
         "build": _builds(root, inner, test),
         "types": _type_checks(root, inner, test, checkout),
         "lint": root.of_kind(test, "lint"),
     }
-    steps = [Step(kind, commands, _WHY) for kind, commands in checks.items() if commands] + _tests(root, inner, test)
+    steps = [Step(kind, commands, _WHY) for kind, commands in checks.items() if commands]
+    steps += [replace(step, variables={"CI": "true"} if waits else {}) for step in _tests(root, inner, test)]
     # A part needs what the client would give it. The client itself must not be an old one from among the dependencies.
     return [
         step
         if step.command.startswith(client.program) and len(step.commands) == 1
-        else replace(step, variables=variables, path=[folder / "node_modules/.bin"])
+        else replace(step, variables={**variables, **step.variables}, path=[folder / "node_modules/.bin"])
         for step in steps
     ]
 
@@ -169,6 +172,12 @@ def _tests(root: Scripts, inner: list[Scripts], name: str) -> list[Step]:
     # Tests of the root's own that name no folder may well be those of its members.
     is_central = finds_all or (bool(parts) and not tested and not _ASKS_MEMBERS.search(text))
     return [Step("test", commands, _WHY, may_be_silent=asserts, leaves_out=[] if is_central else _untested(inner))]
+
+
+def _to_the_end(part: str) -> str:
+    """So that it neither stops at the first failure, nor waits for changes after the last test."""
+    part = _WATCH.sub("", _BAIL.sub("", part))
+    return f"{part} --watch=false" if re.search(r"\bng test\b(?!.* --(no-)?watch)[^&|;]*$", part) else part
 
 
 def _kind_of(part: str) -> StepKind:
