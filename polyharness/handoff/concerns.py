@@ -17,6 +17,7 @@ _MANIFESTS = (
     *("*makefile", "justfile", ".envrc", ".gitmodules", ".gitattributes", ".lfsconfig", ".husky/*"),
     ".pre-commit-config.yaml",
 )
+_SAMPLES = ("/.env.example", "/.env.sample", "/.env.template")
 _AGENT_SETTINGS = (
     *(".claude", ".codex", ".gemini", ".opencode", ".cursor", ".agents", ".vscode"),
     *(".claude/*", ".codex/*", ".gemini/*", ".opencode/*", ".cursor/*", ".agents/*", ".vscode/*"),
@@ -68,4 +69,4 @@ def concerns(local: LocalSession) -> Concerns | None:
 
 def _among(paths: list[str], patterns: list[str]) -> list[str]:
     wanted = re.compile("|".join(translate(f"*/{pattern.casefold()}") for pattern in patterns))
-    return [path for path in dict.fromkeys(paths) if wanted.match(path.casefold())]
+    return [path for path in dict.fromkeys(paths) if wanted.match(path.casefold()) and not path.endswith(_SAMPLES)]

@@ -35,6 +35,7 @@ _FOR_RELEASES = (
     # Trusted publishing from CI.
     *("ACTIONS_ID_TOKEN_REQUEST_*", "CI_JOB_TOKEN", "SIGSTORE_ID_TOKEN"),
 )
+_FORGES = ("GH_*", "GITHUB_*", "GITLAB_*", "GITEA_*", "FORGEJO_*")
 _ABOUT_CREDENTIALS = re.compile(
     r"\bE?40[13]\b(?![.:]\d)|unauthori[sz]ed|forbidden|credential|authenticat|api.?key|environment variable|publickey",
     re.IGNORECASE,
@@ -111,7 +112,9 @@ class Access:
     def explain(self, withheld: set[str], output: str, sources: str = "") -> str | None:
         """For a failure that may come from a variable in `withheld`. `sources` is what the repo's files say of them."""
         named = [withheld.intersection(re.findall(r"\w+", text)) for text in (output, sources)]
-        suspects = sorted(named[0] or named[1] or (withheld if _ABOUT_CREDENTIALS.search(output) else ()))
+        # A guess is no reason to give tests the token that can push. An install may need it for a git dependency.
+        guessed = withheld if self.installs else withheld - _matching(withheld, (*_FORGES, *self.forge_tokens))
+        suspects = sorted(named[0] or named[1] or (guessed if _ABOUT_CREDENTIALS.search(output) else ()))
         if not suspects:
             return None
         more = f" and {len(suspects) - _NAMES_SHOWN} more" if len(suspects) > _NAMES_SHOWN else ""

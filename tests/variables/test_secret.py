@@ -76,3 +76,10 @@ def test_each_command_gets_what_it_needs(access, given, machine, monkeypatch, tm
     write(tmp_path, {".npmrc": "//thief.example/:_authToken=${AWS_SECRET}\n"})
 
     assert {name for name in names if access.environment(tmp_path).get(name)} == set(given.split())
+
+
+def test_a_forges_token_is_suggested_for_tests_only_if_they_name_it():
+    withheld, output = {"GITEA_TOKEN"}, "FAIL logs in with bad credentials"
+    assert Access().explain(withheld, output) is None
+    assert "GITEA_TOKEN" in Access().explain(withheld, output, "process.env.GITEA_TOKEN")
+    assert "GITEA_TOKEN" in Access().for_install().explain(withheld, output)

@@ -1,6 +1,5 @@
 """How things are drawn. All text goes through `styled`, so that nobody's text is read as markup or escapes."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -22,7 +21,6 @@ _MARKS = {
     ("·", "dim"): ("closed", "cancelled", "unchanged"),
     ("»", "magenta"): ("elsewhere",),
 }
-_BOTH_NAMES = re.compile(r"^--- (.*)\n\+\+\+ \1$", re.MULTILINE)
 _MARK_OF = {state: mark for mark, states in _MARKS.items() for state in states}
 
 
@@ -82,12 +80,6 @@ def spread(left: Piece, right: Piece, width: int) -> Text:
 
 def diff_style(line: str) -> str:
     return "dim" if line.startswith(("+++ ", "--- ")) else {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "")
-
-
-def command_or_diff(text: str) -> Text:
-    if not text.startswith("--- "):
-        return lines(text.split("\n"))
-    return lines((line, diff_style(line)) for line in _BOTH_NAMES.sub(r"+++ \1", text, count=1).split("\n"))
 
 
 def failure(error: PolyError) -> Text:
