@@ -11,7 +11,7 @@ from polyharness.base.text import listed
 from polyharness.config import Config
 from polyharness.config.patterns import NamedRepo, RepoRef, names_of
 from polyharness.stores.agreements import agreed_repos, identity_of
-from polyharness.stores.configured import is_meant_to_be_public, may_hold, resolved_tie
+from polyharness.stores.configured import has_ties, is_meant_to_be_public, may_hold, resolved_tie
 from polyharness.stores.interface import WritableStore
 from polyharness.stores.kinds import connect, connect_bucket
 from polyharness.stores.location import Location
@@ -83,7 +83,7 @@ class Admission:
 
     def may_hold(self, repo: RepoRef) -> bool:
         """False of a repo that config ties to another store. No answer to a question overrides that."""
-        return may_hold(self.config, self.location, self.config.for_repo(repo).store)
+        return not self._has_ties or may_hold(self.config, self.location, self.config.for_repo(repo).store)
 
     def is_agreed(self, repo: RepoRef) -> bool:
         settings = self.config.for_repo(repo)
@@ -118,6 +118,10 @@ class Admission:
         from polyharness.stores.git_readers import git_visibility  # It loads the forges, which a folder does without.
 
         return git_visibility(self.config, self.location.url)
+
+    @cached_property
+    def _has_ties(self) -> bool:
+        return has_ties(self.config)
 
     @cached_property
     def _agreed(self) -> dict[str, NamedRepo]:

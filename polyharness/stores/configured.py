@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from polyharness.base.errors import PolyError, did_you_mean
 from polyharness.config import Config
 from polyharness.config.patterns import RepoRef
+from polyharness.config.repos import ReposConfig
 from polyharness.repos.address import looks_like_address
 from polyharness.stores.location import FILE_SUFFIX, Location
 
@@ -71,6 +72,11 @@ def resolved_tie(config: Config, name: str) -> Location | None:
         return find_store(config, name)
     except PolyError:
         return None
+
+
+def has_ties(config: ReposConfig) -> bool:
+    """Without any, the settings of thousands of repos need not be worked out to learn where each may go."""
+    return any(table.store for _, table in config.repo_tables())
 
 
 def may_hold(config: Config, location: Location, tie: str | None) -> bool:

@@ -30,7 +30,7 @@ from polyharness.repos.sources import Source, load_sources
 from polyharness.repos.team_graph import own_index
 from polyharness.stores import Location
 from polyharness.stores.admission import Admission, Ask, by_calling
-from polyharness.stores.configured import may_hold
+from polyharness.stores.configured import has_ties, may_hold
 from polyharness.stores.editions import Editions, WritableEditions, open_editions, writing_editions
 from polyharness.team import graph
 from polyharness.team.config import fetch_shared, publish_shared, read_shared
@@ -52,7 +52,7 @@ class RepoSelection:
 
 def allowed_in(location: Location, config: Config, shared: TeamConfig | None) -> IsAllowed:
     """A tie in either config holds."""
-    configs = [config, *([ReposConfig(repos=shared.config.repos)] if shared else [])]
+    configs = list(filter(has_ties, [config, *([ReposConfig(repos=shared.config.repos)] if shared else [])]))
     allows = cache(lambda tie: may_hold(config, location, tie))
 
     def is_allowed(name: str, url: str | None) -> bool:
