@@ -75,7 +75,10 @@ def keep_snapshot(local: LocalSession, repo: SessionRepo, checkout: Path, previo
 def store_snapshot(local: LocalSession, objects: SnapshotObjects, snapshot: Snapshot, previous: str | None) -> str:
     manifest, parts = snapshot.encode(), private_parts(local)
     if not parts.has(hashlib.sha256(manifest).hexdigest()):
-        objects.keep(snapshot, own_snapshot(local, previous) if previous else None)
+        earlier = own_snapshot(local, previous) if previous else None
+        if previous and earlier == snapshot:  # An earlier release wrote the same manifest with fewer fields.
+            return previous
+        objects.keep(snapshot, earlier)
     return parts.add(manifest)
 
 

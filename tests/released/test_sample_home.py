@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from polyharness.handoff.checkpoint import take_checkpoint
+from polyharness.handoff.left_out import record_left_out
 from polyharness.lifecycle.rewind.api import rewind
 from polyharness.lifecycle.rewind.moments import list_moments
 from polyharness.lifecycle.rewind.preview import plan_rewind
@@ -64,6 +66,14 @@ def test_it_gives_the_same_answers(sample, moved_in):
     for question, answer in json.loads((sample / "answers.json").read_text()).items():
         now = json.dumps(moved_in.json(question)).replace(str(moved_in.root), str(ROOT))
         assert changed(answer, json.loads(now), question) == []
+
+
+def test_the_upgrade_alone_is_no_news_in_a_session(moved_in):
+    local = find_session(moved_in.home, "open")
+    before = local.state().events
+    take_checkpoint(local)
+    record_left_out(local)
+    assert local.state().events == before
 
 
 @pytest.mark.slow

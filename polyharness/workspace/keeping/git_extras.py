@@ -11,6 +11,7 @@ from pathlib import Path
 from polyharness.base.text import plural, shorten
 from polyharness.git import Git
 from polyharness.workspace.identity import INCLUDED
+from polyharness.workspace.keeping.made import names_tool_folder
 from polyharness.workspace.operation import git_folder
 from polyharness.workspace.private import noted
 
@@ -92,4 +93,5 @@ def _is_own_hook(path: Path) -> bool:
 def _own_excludes(checkout: Path, folder: Path) -> set[str]:
     file = folder / "info/exclude"
     lines = file.read_text("utf-8", "surrogateescape").splitlines() if file.is_file() else []
-    return {line for line in lines if line.strip() and not line.startswith("#")} - set(noted(checkout, "ignored"))
+    patterns = {line for line in lines if line.strip() and not line.startswith("#") and not names_tool_folder(line)}
+    return patterns - set(noted(checkout, "ignored"))

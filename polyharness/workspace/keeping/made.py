@@ -35,6 +35,11 @@ def looks_made(path: Path) -> bool:
     return _is_named(path, (*_ENVIRONMENTS, *_BUILD_OUTPUT, *_CACHE_FILES, "__pycache__")) or _is_tagged_as_cache(path)
 
 
+def names_tool_folder(pattern: str) -> bool:
+    """Whether a line of an ignore file is just the name of an environment or a cache, which is nobody's work."""
+    return pattern.removesuffix("/") in (*_ENVIRONMENTS, *_PURE_CACHES, "__pycache__")
+
+
 def is_made(path: Path, checkout: Path | None) -> bool:
     """Whether `path` is a cache, or an environment in which nothing was written while no tool ran."""
     if path.is_symlink() or not path.is_dir():
