@@ -37,7 +37,7 @@ def attach_file(local: LocalSession, path: Path, *, name: str | None = None, all
     if not path.is_file():
         raise PolyError(f"There is no file {path}.", hint="Give one file; pack a folder into an archive first.")
     if path.stat().st_size > LARGEST_SHARED_FILE:
-        raise PolyError(f"{path} has over 50 MB.", hint="Put it somewhere else, and note where with `poly note`.")
+        raise PolyError(f"{path} is larger than 50 MB.", hint="Keep it elsewhere, and record where with `poly note`.")
     content = path.read_bytes()
     try:
         event = FileAttached(name=name or path.name.lstrip("."), size=len(content), parts=[])
@@ -45,7 +45,9 @@ def attach_file(local: LocalSession, path: Path, *, name: str | None = None, all
         hint = "Give --name a name that has no slash and does not start with a dot."
         raise UsageError(f"{name or path.name!r} cannot be an attached file's name.", hint=hint) from error
     if not allow_secrets and (reason := secret_in(local.redactor, content, path.name)):
-        raise PolyError(f"{path} was not attached: {reason}.", hint="Take that out, or pass --allow-secrets.")
+        raise PolyError(
+            f"{path} was not attached: {reason}.", hint="Remove that from the file, or pass --allow-secrets."
+        )
     if not allow_secrets and local.redactor.secrets_in(event.name):
         raise PolyError("The file was not attached: its name looks like a secret.", hint="Give another with --name.")
     parts = shared_parts(local).add_pieces(io.BytesIO(content))

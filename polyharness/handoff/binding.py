@@ -101,6 +101,6 @@ def _meant_for(config: Config, share_state: ShareState) -> Location | None:
     if store_name(config, location := Location.parse(share_state.meant_for)) is None:
         raise PolyError(
             f"The session belongs to the store {location.url}, which is not in your config.",
-            hint="Say where it should go, with `poly share --store URL`.",
+            hint="Choose a store for it with `poly share --store URL`.",
         )
     return location

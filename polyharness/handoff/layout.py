@@ -31,7 +31,7 @@ class ForgottenError(PolyError):
     def __init__(self, id: str, url: str) -> None:
         super().__init__(
             f"The session {short_id(id)} was forgotten: {url} no longer has it or takes it.",
-            hint="Start a new session for any work that should go on.",
+            hint="Start a new session to continue the work.",
         )
 
 

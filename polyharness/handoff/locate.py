@@ -133,7 +133,7 @@ def _from_configured_stores(home: Home, config: Config, text: str) -> Stored:
             "For an imported conversation, use `poly import --continue`."
         )
         raise UnknownSessionError(f"There is no session {text} on this machine, and no store is set.", hint=hint)
-    hint = "`poly sync`, then `poly list`, shows the team's. For an imported one, use `poly import --continue`."
+    hint = "Run `poly sync` and `poly list` to see the team's sessions. For an import, use `poly import --continue`."
     raise UnknownSessionError(f"There is no session {text} on this machine or in your stores.", hint=hint)
 
 

@@ -32,7 +32,7 @@ class Parts:
 
     def read(self, digest: str) -> bytes:
         path = self.folder / digest
-        hint = "Resume the session from its store, which fetches that again."
+        hint = "Resume the session from its store to fetch that part again."
         if not path.exists():
             raise PolyError(f"A part of the session is not on this machine: {path}.", hint=hint)
         if content_id(content := path.read_bytes()) != digest:

@@ -87,7 +87,7 @@ def published_lines(
         )
         yield from read([file for file in files if file.name.startswith(names)])
     except PolyError as error:
-        progress.notice(f"{error.message} {error.hint} Until then, the sessions are read one by one.")
+        progress.notice(f"{error.message} {error.hint} Until then, sessions are read one by one, which is slower.")
 
 
 def _valid(model: type[Row], lines: Iterable[bytes]) -> Iterator[tuple[tuple[str, str], Row]]:

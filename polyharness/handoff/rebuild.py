@@ -114,7 +114,7 @@ def replace_checkout(versions: Versions, path: Path, own: str, plan: Replacement
     current, theirs = own_snapshot(local, own), versions.manifest(plan.version)
     if not own_snapshot(local, keep_snapshot(local, repo, path, own)).has_same_work(current):
         raise PolyError(
-            "It changed while resuming, so it was left as it is.", hint="Run `poly stop`, and resume again."
+            "It changed during the resume, so it was left as it is.", hint="Run `poly stop`, and resume again."
         )
     wanted = with_withheld(versions, own_snapshot(local, plan.before), theirs) or theirs
     with editing_share_state(local) as share_state:

@@ -41,7 +41,7 @@ def add_reference(
     session, other = local.state(), target.state()
     if not agreed and not _has_same_readers(local, target):
         raise OtherAudienceError(
-            f"The session {short_id(target.id)} is private or in another store, so it has other readers.",
+            f"The session {short_id(target.id)} is private or in another store, so its readers differ.",
             hint="Ask the person whether it may be referenced.",
         )
     reference = Reference(target.id, other.name, digest(other))

@@ -53,7 +53,7 @@ class PublicStoreError(PolyError):
     def __init__(self, url: str) -> None:
         super().__init__(
             f"{url} is public: anyone can read it, and sessions reveal code and conversations.",
-            hint="Make it private, or use another. If that is meant, set it with `poly init --store URL --public`.",
+            hint="Make it private, or use another. If it should be public, run `poly init --store URL --public`.",
         )
 
 

@@ -60,7 +60,7 @@ def required_store(config: Config, repos: Iterable[RepoRef]) -> Location | None:
     if len(set(ties.values())) > 1:
         tied = ", ".join(f"{repo} to {location.url}" for repo, location in ties.items())
         raise PolyError(
-            f"No one store is allowed for all of the session's repos. Config ties {tied}.",
+            f"No single store may hold all of the session's repos. Config ties {tied}.",
             hint="Split the work into a session for each store, or change `store` under `[repos]` in config.toml.",
         )
     return next(iter(ties.values()), None)

@@ -173,4 +173,4 @@ class FileStore(WritableStore):
                 return DamagedError(self.url, "it is cut short or corrupt")
 
     def _not_a_store(self) -> StoreError:
-        return StoreError(f"{self.url} is not a file of poly's.", hint="`poly share --file NEW.poly` makes one.")
+        return StoreError(f"{self.url} is not a poly session file.", hint="`poly share --file NEW.poly` makes one.")

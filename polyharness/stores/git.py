@@ -273,13 +273,13 @@ class GitStore(WritableStore):
         )
 
     def _refused(self, error: GitError, *, may_push: bool) -> StoreError:
-        hint = "Ask for the right to push to it, and check that git's credentials have that right too."
+        hint = "Ask for permission to push to it, and check that git's credentials have that permission."
         if self._place and not os.access(self._place.path / "objects", os.W_OK):
-            hint = "Ask for the right to write in that folder."
+            hint = "Ask for permission to write in that folder."
         elif may_push:
             hint = (
-                f"It lets you start a push, so it may be full or not take refs under {_REFS}. Some hosts and git "
-                "proxies take only branches: from behind one, use a bucket as the store, or `poly share --file`."
+                f"You may push to it, so it is probably full or refuses refs under {_REFS}. Some hosts and git "
+                "proxies accept only branches. In that case, use a bucket as the store, or `poly share --file`."
             )
         return RefusedWriteError(f"The store {self.url} refused a push: {error.cause}", hint=hint)
 

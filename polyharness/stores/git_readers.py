@@ -53,7 +53,7 @@ def _is_open(config: Config, address: Address) -> bool:
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         cause = f"status {error.response.status_code}" if isinstance(error, httpx.HTTPStatusError) else error
         raise UnreachableStoreError(
-            f"Cannot reach the store {address.url} to see that it is private: {cause}.",
+            f"Cannot reach the store {address.url} to check that it is private: {cause}.",
             hint=f"Check that `git ls-remote {address.url}` works, and try again.",
         ) from error
 

@@ -144,7 +144,7 @@ def checked_files(key: str, files: Iterable[tuple[str, bytes]]) -> Iterator[tupl
         if not is_path(name):
             raise ValueError(f"{name!r} cannot name a file in a store")
         if len(content) > LARGEST_FILE:
-            raise StoreError(f"{key}/{name} is too large for a store.", hint="Files can have up to 64 MB.")
+            raise StoreError(f"{key}/{name} is too large for a store.", hint="A file can be at most 64 MB.")
         yield name, content
 
 

@@ -33,7 +33,7 @@ class Location:
         if (text := text.strip()).startswith("s3://"):
             if not _BUCKET_URL.fullmatch(url := text.rstrip("/")):
                 raise PolyError(
-                    "That is not a bucket's URL.", hint="Write it as s3://bucket/prefix, with no key in it."
+                    "That is not a bucket's URL.", hint="Write it as s3://bucket/prefix, with no credentials."
                 )
             return cls("s3", url, url)
         address = Address.parse(text)

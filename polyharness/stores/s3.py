@@ -210,7 +210,9 @@ class S3Store(WritableStore):
                     yield cache
             except sqlite3.Error as error:
                 self._cache.unlink(missing_ok=True)
-                raise StoreError(f"The store's cache failed: {error}.", hint="It is gone now; try again.") from error
+                raise StoreError(
+                    f"The store's cache failed: {error}.", hint="It has been deleted. Try again."
+                ) from error
 
 
 def _is_allowed(request: Callable[[], object]) -> bool:

@@ -39,10 +39,11 @@ def read_shared(home: Home, location: Location, path: Path) -> TeamConfig:
         raise PolyError(f"There is no file {path}.", hint="docs/team.md shows a team's config.")
     shared = _parsed(location, read_text(path), path)
     if not shared.config.model_fields_set:  # It would undo every tie that keeps a repo out of the store.
-        raise PolyError(f"{path} has no settings.", hint="To take back all that the team shares, write `sources = []`.")
+        raise PolyError(f"{path} has no settings.", hint="To remove all of the team's settings, write `sources = []`.")
     if len(shared.text.encode()) > _LARGEST:
         raise PolyError(
-            f"{path} is over 1 MB, which no reader accepts.", hint="Name repos by globs, as in `payments-*`."
+            f"{path} is too large: the limit is 1 MB.",
+            hint="Shorten it by naming repos with globs, as in `payments-*`.",
         )
     if secrets := Redactor.for_machine(home).secrets_in(shared.text):
         hint = "Everyone who can read the store would see it. Keep it in each person's own environment."
@@ -112,7 +113,7 @@ def drop(home: Home) -> bool:
 
 def accepted_sources(home: Home) -> list[str]:
     if (accepted := load_accepted(home)) is None:
-        raise PolyError("You have accepted no team config.", hint="`poly team accept` shows it, and asks.")
+        raise PolyError("You have accepted no team config.", hint="Run `poly team accept` to review it.")
     if not accepted.config.sources:
         raise PolyError("The team's config lists no sources.", hint="Name your own, as in `poly index ~/src`.")
     return accepted.config.sources
@@ -124,10 +125,10 @@ def _parsed(location: Location, text: str, where: object) -> TeamConfig:
         try:
             Source.parse(source)
         except PolyError as error:
-            raise PolyError(f"{where} has a wrong source. {error.message}", hint=error.hint) from error
+            raise PolyError(f"{where} has an invalid source. {error.message}", hint=error.hint) from error
     for name, library in shared.config.libraries.items():
         try:
             Address.parse(library.url)
         except PolyError as error:
-            raise PolyError(f"{where} has a wrong library, {name}. {error.message}", hint=error.hint) from error
+            raise PolyError(f"{where} has an invalid library, {name}. {error.message}", hint=error.hint) from error
     return shared

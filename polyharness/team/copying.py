@@ -47,7 +47,10 @@ def copy_store(home: Home, source: str, target: str, *, ask: Ask = by_calling) -
     # What was published is made for one store: from its versions, and from the repos that it may hold.
     entries = [entry for entry in entries if not entry.key.startswith((PUBLISHED, PROBES))]
     if not entries:
-        raise PolyError(f"The store {origin.url} is empty, or is not there.", hint="The source comes first.")
+        raise PolyError(
+            f"The store {origin.url} is empty, or is not there.",
+            hint="Check the order of the arguments: the store to copy from comes first.",
+        )
     progress.step("Reading which repos it holds")
     repos, skipped = _repos_by_key(home, origin, contents, entries)
     barred = {repo for repo in {repo for own in repos.values() for repo in own} if not admission.may_hold(repo)}
@@ -128,7 +131,7 @@ def _copy_entry(origin: Store, destination: WritableStore, entry: Entry, existin
     if existing and not missing:
         return False
     if there - {file.name for file in files}:
-        raise PolyError("Both stores have been written to under this key. Its writer's next share fixes that.")
+        raise PolyError("The two stores hold different work for it. Its author's next `poly share` fixes that.")
     contents = zip((file.name for file in missing), origin.read(missing), strict=True)
     destination.put(entry.key, entry.summary, contents, after=existing)
     return True

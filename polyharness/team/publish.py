@@ -73,7 +73,7 @@ def choose(
         elif ManifestRepo.can_hold(repo):
             choice.repos.append(repo)
         else:
-            progress.notice(f"{repo.name} is left out: poly does not take such a name or address from a store.")
+            progress.notice(f"{repo.name} is not published, because readers would refuse its name or address.")
     gaps = {one.repo: Gap(repo=one.repo, reason=one.reason) for one in failed}
     gaps |= {one.repo: Gap(repo=one.repo, reason=one.reason, ecosystem=one.ecosystem) for one in own.gaps()}
     for name in sorted(gaps.keys() - strays):
@@ -137,7 +137,7 @@ def publish(
             result.indexed_at = _put_graph(home, location, editions, own, choice, model, force=force)
             result.repos, result.withheld = len(choice.repos), choice.withheld
         else:
-            progress.notice("Nothing is indexed here, so the graph is left as it is. List `sources` in --config.")
+            progress.notice("Nothing is indexed here, so the graph is unchanged. Add `sources` to the --config file.")
         if shared:
             publish_shared(editions, shared)
         result.sessions = publish_sessions(home, location, editions, model, force=force)
@@ -150,7 +150,7 @@ def _refuse_to_gut(editions: Editions, count: int) -> None:
     if entry and isinstance(before := entry.summary.get("repos"), int) and 2 * count < before:
         raise PolyError(
             f"The published graph has {plural(before, 'repo')}, and this one would have only {count:,}.",
-            hint="Check the sources and the token. If that is as it should be, pass --force.",
+            hint="Check the sources and the token. If the smaller graph is intended, pass --force.",
         )
 
 

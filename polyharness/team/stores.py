@@ -175,6 +175,6 @@ def revoke_repos(home: Home, names: Sequence[str], store: str | None = None) -> 
         revoked += [repo.name for repo in agreed]
         kept += [repo.name for repo in agreed if Admission(home, config, location).is_agreed(repo)]
     if not revoked:
-        hint = "`poly store list` shows what you have shared. For what config agrees to, change `share_to` there."
+        hint = "`poly store list` shows what you have shared. If your config shares it, change `share_to` there."
         raise PolyError(f"You have shared no repo that matches {listed(names)}.", hint=hint)
     return Revoked(sorted(set(revoked)), sorted(set(kept)))

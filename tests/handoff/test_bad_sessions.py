@@ -71,7 +71,7 @@ def test_a_file_that_is_cut_or_corrupt_anywhere_is_refused_or_resumes_unharmed(a
     good, bad = (tmp_path / "good.poly").read_bytes(), tmp_path / "bad.poly"
     for length in (0, 10, 100, 4096, len(good) // 2, len(good) - 1):
         bad.write_bytes(good[:length])
-        with pytest.raises(PolyError, match=r"damaged|not a file of poly's|holds no session"):
+        with pytest.raises(PolyError, match=r"damaged|not a poly session file|holds no session"):
             bob.resume(bad)
     used = [place for place, byte in enumerate(good) if byte]
     refused = 0
@@ -102,7 +102,7 @@ def test_a_newer_or_altered_file_is_refused(alice, bob, tmp_path, statement, mes
 
 def test_sharing_never_overwrites_some_other_file(alice, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
-    with pytest.raises(PolyError, match="not a file of poly's"):
+    with pytest.raises(PolyError, match="not a poly session file"):
         alice.share(file=tmp_path / "notes.txt")
     assert (tmp_path / "notes.txt").read_text() == "mine"
 

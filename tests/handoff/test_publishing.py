@@ -99,7 +99,7 @@ def test_a_session_goes_to_the_store_that_its_repos_are_tied_to(alice, org, stor
     with pytest.raises(PolyError, match="cannot be shared to"):
         alice.share(store="default")
     alice.start(org.url("ui"), org.add("terms"))
-    with pytest.raises(PolyError, match="No one store"):
+    with pytest.raises(PolyError, match="No single store"):
         alice.share()
 
 

@@ -65,7 +65,7 @@ def test_a_host_that_takes_only_branches_is_named_as_the_cause(home, org):
     hook.chmod(0o755)
     with pytest.raises(RefusedWriteError, match="only branches here") as raised:
         connect(home, url).probe()
-    assert "take only branches" in raised.value.hint
+    assert "accept only branches" in raised.value.hint
 
 
 def test_a_probe_leaves_no_object_of_its_own_in_a_folder(home, org):

@@ -59,7 +59,7 @@ def test_a_git_store_is_asked_with_nothing_of_the_persons_and_on_no_other_host(m
     names = ("open", "renamed", "closed", "sign-in", "elsewhere")
     assert [name for name in names if is_refused(home, f"{host.url}/acme/{name}.git")] == ["open", "renamed"]
     assert not any(headers["Authorization"] or "localhost" in headers["Host"] for headers in host.asked)
-    with pytest.raises(UnreachableStoreError, match="to see that it is private"):
+    with pytest.raises(UnreachableStoreError, match="to check that it is private"):
         is_refused(home, f"{host.url}/acme/busy.git")
 
 

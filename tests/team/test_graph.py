@@ -235,7 +235,7 @@ def test_facts_that_cannot_be_linked_do_not_take_ones_own_graph_away(acme, newco
     index(newcomer.home, [acme.url("shop")])
     use = {"repo": "ui", "manifest": "a.tf", "line": 1, "ecosystem": "terraform", "package": "a/b", "range": ""}
     put_graph(newcomer, store, [({}, {"platforms": ["", [], [], [use]]})])
-    assert "makes no sense" in notices_of_sync(newcomer)
+    assert "graph is damaged, and is not used" in notices_of_sync(newcomer)
     assert names(newcomer) == ["shop"]
 
 

@@ -74,7 +74,7 @@ def _link(joined: Index) -> None:
     try:
         joined.link()
     except (LookupError, ValueError, RecursionError):  # Facts of the right shape that no reader would have written.
-        progress.notice("The team's graph makes no sense, and is not used. `poly team publish --force` replaces it.")
+        progress.notice("The team's graph is damaged, and is not used. `poly team publish --force` replaces it.")
         joined.set_state("is_needed", False)
 
 
