@@ -6,17 +6,21 @@ Generated, because computing it would take hours:
 - The documents and vectors in the publisher's cache. Sessions and READMEs repeat 250 real texts and their real vectors.
 - The old sessions. Each is a real entry in the bucket with its summary, but has no log.
 
-Everything else is the installed command. Between the two publications 1% of the repos move, and 1% more sessions
-arrive with real logs, which the publisher reads and embeds. That change raises the version of some packages.
+Everything else is the installed command. Three changes follow the first publication, each with 1% more sessions:
+1. 1% of the repos raise the version of a package.
+2. 1% of the repos, of every ecosystem, change their routes and POMs too.
+3. No repo changes, and the sessions are in no cache. The newcomer syncs before the job runs, so both read their logs
+   and embed them.
 
-A second change of the same size differs in two ways. Its repos are of every ecosystem, and change routes and POMs too.
-Its sessions' vectors are in the publisher's cache, as those of the first publication were.
+The sessions of the first two changes are in the publisher's cache, exactly as the old ones were, so only those two are
+compared with the first publication. With `--embed` that cache has no vectors, so each publication has to embed.
 """
 
 import argparse
 import hashlib
 import json
 import re
+import statistics
 import subprocess
 import sys
 import time
@@ -24,10 +28,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from http.client import HTTPConnection
 
-from benchmarks.measure import report, throwaway_machine
+from benchmarks.measure import throwaway_machine
 from benchmarks.organisation import files_of, upstreams_of
 from benchmarks.search_scale import QUERY, sample_sessions
 from polyharness.config import load_config
@@ -69,10 +73,11 @@ class Cost:
     megabytes: float
 
     def __str__(self) -> str:
-        return f"{self.seconds:7.1f} s {self.cpu_seconds:7.1f} s CPU {self.megabytes:5.0f} MB"
+        return f"{self.seconds:7.2f} s {self.cpu_seconds:7.2f} s CPU {self.megabytes:5.0f} MB"
 
     def against(self, other: "Cost") -> str:
-        return f"  {self.cpu_seconds / other.cpu_seconds:.1f}x CPU, {self.megabytes / other.megabytes:.1f}x memory"
+        clock, cpu = self.seconds / other.seconds, self.cpu_seconds / other.cpu_seconds
+        return f"  {clock:.3f}x by the clock, {cpu:.3f}x CPU, {self.megabytes / other.megabytes:.1f}x memory"
 
 
 def cost_of(machine: Machine, *arguments: str) -> Cost:
@@ -83,6 +88,12 @@ def cost_of(machine: Machine, *arguments: str) -> Cost:
     assert "note:" not in done.stderr, done.stderr
     cpu, peak = done.stdout.split()
     return Cost(time.perf_counter() - start, float(cpu), int(peak) / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+
+
+def median_cost(machine: Machine, *arguments: str) -> Cost:
+    """For a command that is too quick to time once."""
+    runs = [astuple(cost_of(machine, *arguments)) for _ in range(7)]
+    return Cost(*map(statistics.median, zip(*runs, strict=True)))
 
 
 def repo_number(number: int, version: int) -> Repo:
@@ -177,7 +188,7 @@ def used_by_three(repos: int) -> str:
     raise LookupError(repos)
 
 
-def measure(repos: int, bucket: dict[str, str]) -> Iterator[tuple[str, Cost]]:
+def measure(repos: int, bucket: dict[str, str], *, embed: bool) -> Iterator[tuple[str, Cost]]:
     location, sessions = Location.parse(f"s3://{BUCKET}/{repos}"), _SESSIONS_PER_REPO * repos
     with ExitStack() as stack:
         job, newcomer = (stack.enter_context(throwaway_machine()) for _ in range(2))
@@ -188,6 +199,7 @@ def measure(repos: int, bucket: dict[str, str]) -> Iterator[tuple[str, Cost]]:
         stack.enter_context(acting_as(job))
         store, samples = open_store(job.home, location), sample_sessions(job)
         readmes = sample_readmes(job, samples)
+        samples = [one.model_copy(update={"vectors": None}) for one in samples] if embed else samples
         with ThreadPoolExecutor(1) as beside:
             written = beside.submit(write_old_sessions, job, location, repos, samples)
             write_repos(job, range(repos), 0, readmes)
@@ -200,18 +212,23 @@ def measure(repos: int, bucket: dict[str, str]) -> Iterator[tuple[str, Cost]]:
         yield "affected, three repos", cost_of(newcomer, "affected", f"{used_by_three(repos)}@2.0.0")
         yield "repos QUERY", cost_of(newcomer, "repos", QUERY)
         yield "search", cost_of(newcomer, "search", QUERY)
-        yield "sync, nothing new", cost_of(newcomer, "sync")
+        yield "sync, nothing new", median_cost(newcomer, "sync")
 
-        write_repos(job, range(1, repos, 100), 1, readmes)
-        *_, latest = write_new_sessions(store, range(sessions, sessions * 101 // 100), repos, samples)
-        yield "publish, 1% new", cost_of(job, "team", "publish", "--no-index")
-        yield "sync, 1% new", cost_of(newcomer, "sync")
+        def share(percent: int) -> list[Document]:
+            numbers = range(sessions * (99 + percent) // 100, sessions * (100 + percent) // 100)
+            return write_new_sessions(store, numbers, repos, samples)
 
-        write_repos(job, range(2, repos, 101), 2, readmes)
-        more = range(sessions * 101 // 100, sessions * 102 // 100)
-        put_in_cache(job, location, write_new_sessions(store, more, repos, samples))
-        yield "publish, 1% with vectors", cost_of(job, "team", "publish", "--no-index")
-        yield "sync, 1% with routes", cost_of(newcomer, "sync")
+        for version, step, change in ((1, 100, "1% with versions"), (2, 101, "1% with routes")):
+            write_repos(job, range(version, repos, step), version, readmes)
+            put_in_cache(job, location, share(version))
+            yield f"publish, {change}", cost_of(job, "team", "publish", "--no-index")
+            yield f"sync, {change}", cost_of(newcomer, "sync")
+        *_, latest = share(3)
+        yield "sync, reading new logs", cost_of(newcomer, "sync")
+        yield "publish, reading new logs", cost_of(job, "team", "publish", "--no-index")
+        newcomer.poly("sync")
+        yield "sync, nothing new again", median_cost(newcomer, "sync")
+        yield "sync --full, nothing new", cost_of(newcomer, "sync", "--full")
 
         print(f"  published: {published_megabytes(location):.0f} MB in the bucket", flush=True)
 
@@ -219,7 +236,7 @@ def measure(repos: int, bucket: dict[str, str]) -> Iterator[tuple[str, Cost]]:
         assert sum(map(len, newcomer.json("affected", "acme-0@2.0.0")["waves"])) > repos // 10
         assert "README" in str(newcomer.json("repos", "--", readmes[7].text))
         found = newcomer.json("search", "--no-abstain", f"t{latest.id}")
-        assert (found["results"][0]["id"], found["searched"]) == (latest.id, more.stop)
+        assert (found["results"][0]["id"], found["searched"]) == (latest.id, sessions * 103 // 100)
 
 
 def published_megabytes(location: Location) -> float:
@@ -232,17 +249,18 @@ def published_megabytes(location: Location) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("repos", type=int, nargs="*", default=[1000, 10_000], help="There are ten sessions for each.")
-    first: dict[str, Cost] = {}
+    parser.add_argument("--embed", action="store_true", help="It takes two minutes more for each 1,000 repos.")
+    options, first = parser.parse_args(), dict[str, Cost]()
     with running_seaweed() as bucket:
-        for repos in parser.parse_args().repos:
+        for repos in options.repos:
             print(f"{repos:,} repos and {_SESSIONS_PER_REPO * repos:,} sessions", flush=True)
             costs = {}
-            for what, cost in measure(repos, bucket):
+            for what, cost in measure(repos, bucket, embed=options.embed):
                 print(f"  {what:<30}{cost}{cost.against(first[what]) if what in first else ''}", flush=True)
                 first.setdefault(what, cost)
-                costs[what] = cost.cpu_seconds
+                costs[what] = cost
             for what in (what for what in costs if "1%" in what):
-                report(f"  {what}, against the first", costs[what] / costs[f"{what.partition(',')[0]}, first"], "x CPU")
+                print(f"  {what}, against the first:{costs[what].against(costs[what.partition(',')[0] + ', first'])}")
 
 
 if __name__ == "__main__":
