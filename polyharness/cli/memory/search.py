@@ -101,7 +101,7 @@ def _show(found: SearchResults, *, abstained: bool) -> None:
         show_hits(found.results)
     elif not found.searched:
         say(
-            "Nothing found: there is nothing to search yet. `poly import` reads earlier work, and `poly sync` "
+            "Nothing found, because nothing is searchable yet. `poly import` reads earlier work, and `poly sync` "
             "fetches the team's."
         )
     else:

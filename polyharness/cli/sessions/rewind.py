@@ -102,7 +102,7 @@ def _show_preview(plan: RewindPlan) -> None:
 def _show_repo(repo: RepoRewind) -> None:
     say((f"\n{repo.repo}", "bold"), "  stays as it is" if repo.state == "left" else "")
     rows: list[list[Piece]] = [["commit undone", one] for one in repo.commits_undone]
-    rows += [["commit restored", one] for one in repo.commits_restored]
+    rows += [["commit redone", one] for one in repo.commits_restored]
     for file in repo.files:
         rows.append([file.fate, f"{file.path}  {'' if file.added is None else f'+{file.added} -{file.removed}'}"])
     table((), rows[:_MOST_ROWS], indent="  ")

@@ -90,7 +90,7 @@ def update(
 def exec_command(
     command: Annotated[
         list[str] | None,
-        typer.Argument(metavar="-- COMMAND", help="The command to run. A single quoted argument is run in a shell."),
+        typer.Argument(metavar="-- COMMAND", help="The command to run. If it is one quoted argument, a shell runs it."),
     ] = None,
     repos: Repos = None,
     session: SessionRef = None,

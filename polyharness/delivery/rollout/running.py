@@ -239,7 +239,7 @@ class _Run:
             none = "Every canary has failed." if rollout.canaries else "The rollout has not started yet."
             reason = f"{plural(count, 'canary is', 'canaries are')} waiting for approval." if count else none
             hint = (
-                "Nothing is pushed yet. Review them with `poly diff`, and continue with `poly rollout "
+                "Nothing is pushed yet. Review the changes with `poly diff`, and continue with `poly rollout "
                 "--approve-canaries`."
             )
             context.pause("approval", reason, hint)

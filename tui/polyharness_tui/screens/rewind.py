@@ -189,7 +189,7 @@ def _repo_rows(repo: RepoRewind) -> Iterator[tuple[int, Piece]]:
     yield 0, styled((repo.repo, "bold"), ("  stays as it is" * (repo.state == "left"), "yellow"))
     yield from ((2, (note, "yellow")) for note in repo.notes)
     rows = [styled(("commit undone ", "red"), one) for one in repo.commits_undone]
-    rows += [styled(("commit redone", "green"), one) for one in repo.commits_restored]
+    rows += [styled(("commit redone ", "green"), one) for one in repo.commits_restored]
     for file in repo.files:
         size = "" if file.added is None else change_size(file.added, file.removed or 0)
         rows.append(styled((f"{file.fate:<14}", _FATES.get(file.fate, "cyan")), f"{file.path}  ", size))
