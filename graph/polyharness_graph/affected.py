@@ -81,7 +81,9 @@ class _Users:
         exact = next((wanted.version for wanted in self._wanted.values() if wanted.version), None)
         answer = Affected(subject.name, exact or self._version, subject.kind, subject.producers)
         rows = [row for row in subject.rows if row.direct and not self._is_removed(row.repo, row.package)]
-        answer.direct = [*map(self._from_row, rows), *map(self._from_edge, subject.edges)]
+        places = [*((row.repo, row.manifest) for row in rows), *((e.consumer, e.file or "") for e in subject.edges)]
+        owners = self._graph.owners_of_all(places)
+        answer.direct = [*map(self._from_row, rows, owners), *map(self._from_edge, subject.edges, owners[len(rows) :])]
         answer.direct.sort(key=lambda user: (user.repo, user.manifest or "", user.line or 0))
         if not only_direct:
             answer.indirect = list(self._indirect(rows))
@@ -94,7 +96,7 @@ class _Users:
     def _is_removed(self, repo: str, package: str) -> bool:
         return all(self._graph.is_removed(repo, producer, package) for producer in self._subject.producers or [""])
 
-    def _from_row(self, row: Consumes) -> Direct:
+    def _from_row(self, row: Consumes, owners: list[str]) -> Direct:
         wanted = self._wanted.get(row.ecosystem)
         if self._version and not wanted:
             wanted = self._wanted[row.ecosystem] = WantedVersion(self._version, row.ecosystem)
@@ -110,10 +112,10 @@ class _Users:
             verdict=wanted.verdict(row) if wanted else None,
             in_use=wanted.is_in_use(row) if wanted else None,
             confidence=1.0,
-            owners=self._graph.owners(row.repo, row.manifest),
+            owners=owners,
         )
 
-    def _from_edge(self, edge: Edge) -> Direct:
+    def _from_edge(self, edge: Edge, owners: list[str]) -> Direct:
         return Direct(
             edge.consumer,
             edge.file,
@@ -126,7 +128,7 @@ class _Users:
             verdict="unknown" if self._version else None,
             in_use=False if self._version else None,
             confidence=edge.confidence,
-            owners=self._graph.owners(edge.consumer, edge.file or ""),
+            owners=owners,
         )
 
     def _indirect(self, direct: list[Consumes]) -> Iterator[Indirect]:
@@ -137,13 +139,13 @@ class _Users:
             for row in self._subject.rows
             if not row.direct
         )
-        for lock in sorted([*self._subject.lockfiles, *pinned], key=lambda lock: (lock.repo, lock.path)):
+        locks = sorted([*self._subject.lockfiles, *pinned], key=lambda lock: (lock.repo, lock.path))
+        for lock, owners in zip(locks, self._graph.owners_of_all([(one.repo, one.path) for one in locks]), strict=True):
             wanted = self._wanted.get(lock.ecosystem)
             for package, versions in lock.versions.items():
                 held = [version for version in versions if not wanted or wanted.covers(version)]
                 held = [version for version in held if (lock.repo, package, version) not in accounted]
                 if held and not self._is_removed(lock.repo, package):
-                    owners = self._graph.owners(lock.repo, lock.path)
                     yield Indirect(lock.repo, lock.path, lock.ecosystem, package, tuple(held), owners)
 
     def _transitive(self, answer: Affected) -> list[Transitive]:
@@ -151,18 +153,27 @@ class _Users:
         carriers = {repo: self._carriers(repo) for repo in answer.producers}
         start = answer.producers if len(answer.producers) == 1 else [answer.package]
         via: dict[str, list[str]] = {}
-        reached = []
+        reached: list[Transitive] = []
         for users in ([*carriers, *(user.repo for user in answer.direct)], [user.repo for user in answer.indirect]):
-            queue = [repo for repo in dict.fromkeys(users) if repo not in via]
-            via |= dict.fromkeys(queue, start)
-            for edge in (edge for repo in queue for edge in self._graph.edges_to(repo) if edge.consumer not in via):
-                if edge.producer in carriers and edge.name not in carriers[edge.producer]:
-                    continue
-                via[edge.consumer] = [*via[edge.producer], edge.name if edge.producer in carriers else edge.producer]
-                owners = self._graph.owners(edge.consumer, edge.file or "")
-                reached.append(Transitive(edge.consumer, via[edge.consumer], owners))
-                queue.append(edge.consumer)
+            level = [repo for repo in dict.fromkeys(users) if repo not in via]
+            via |= dict.fromkeys(level, start)
+            while level:
+                places = []
+                for producer, step, consumer, file in self._steps(level, carriers):
+                    if consumer not in via:
+                        via[consumer] = [*via[producer], step]
+                        places.append((consumer, file))
+                level = [repo for repo, _ in places]
+                reached += map(Transitive, level, map(via.__getitem__, level), self._graph.owners_of_all(places))
         return reached
+
+    def _steps(self, repos: list[str], carriers: dict[str, set[str]]) -> Iterator[tuple[str, str, str, str]]:
+        """From a repo, by its name or its package's, to a consumer and the file there. The producers come first."""
+        for repo in filter(carriers.__contains__, repos):
+            edges = (edge for edge in self._graph.edges_to(repo) if edge.name in carriers[repo])
+            yield from ((repo, edge.name, edge.consumer, edge.file or "") for edge in edges)
+        others = self._graph.arrows_to([repo for repo in repos if repo not in carriers])
+        yield from ((producer, producer, consumer, file) for producer, consumer, file, _ in others)
 
     def _carriers(self, repo: str) -> set[str]:
         """The producer's other packages that bring this one along. The rest of a monorepo is not affected."""

@@ -1,15 +1,17 @@
 """The graph, and the questions that it answers."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from functools import cache, cached_property
+from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Self
 
 from polyharness_graph import ordering
-from polyharness_graph.edges import EdgePattern
+from polyharness_graph.edges import EdgePattern, repos_named
 from polyharness_graph.index import Index
 from polyharness_graph.model import Consumes, Edge, Lockfile, Problem, Produces, Repo
+from polyharness_graph.ordering import Arrow
 from polyharness_graph.owners import owners_of
 from polyharness_graph.tree import Tree
 
@@ -35,6 +37,7 @@ class Graph:
         self.added = added
         self._removed = removed
         self._edges_to: dict[str, list[Edge]] = {}
+        self._arrows_to: dict[str, list[Arrow]] = {}
 
     @classmethod
     def of(cls, trees: Mapping[str, Tree] | Mapping[Repo, Tree]) -> Self:
@@ -76,6 +79,16 @@ class Graph:
             self._edges_to[producer] = [*self._kept(self.index.edges_to(producer)), *by_hand]
         return self._edges_to[producer]
 
+    def arrows_to(self, producers: Sequence[str]) -> list[Arrow]:
+        """In the order of `edges_to`, and much quicker for many repos."""
+        missing: dict[str, list[Arrow]] = {name: [] for name in producers if name not in self._arrows_to}
+        for arrow in self.index.arrows_to(list(missing)):
+            missing[arrow.producer].append(arrow)
+        for name in self._corrected(missing):
+            missing[name] = ordering.arrows(self.edges_to(name))
+        self._arrows_to |= missing
+        return [arrow for name in producers for arrow in self._arrows_to[name]]
+
     def edges_from(self, consumer: str) -> list[Edge]:
         by_hand = (edge for edge in self.added if edge.consumer == consumer)
         return [*self._kept(self.index.rows_of(consumer, Edge)), *by_hand]
@@ -98,7 +111,13 @@ class Graph:
         return bool(self._removed) and any(pattern.matches(consumer, producer, name) for pattern in self._removed)
 
     def owners(self, repo: str, path: str) -> list[str]:
-        return owners_of(self.index.owners(repo), path)
+        return self.owners_of_all([(repo, path)])[0]
+
+    def owners_of_all(self, places: Sequence[tuple[str, str]]) -> list[list[str]]:
+        """For each repo and path."""
+        rules = self.index.owners([repo for repo, _ in places])
+        owners = cache(lambda text, path: owners_of(json.loads(text), path))
+        return [list(owners(rules.get(repo, "[]"), path)) for repo, path in places]
 
     def upstreams(self, repo: str, transitive: bool = False) -> list[str]:
         if transitive:
@@ -108,7 +127,7 @@ class Graph:
     def downstreams(self, repo: str, transitive: bool = False) -> list[str]:
         if transitive:
             return sorted(ordering.reach(repo, self.downstreams))
-        return sorted({edge.consumer for edge in self.edges_to(repo)} - {repo})
+        return sorted({arrow.consumer for arrow in self.arrows_to([repo])} - {repo})
 
     def waves(self, repos: Iterable[str] | None = None) -> list[list[str]]:
         """The order in which these repos, or all, can land: upstreams first."""
@@ -125,7 +144,7 @@ class Graph:
             Chain(path, [e for user, used in pairwise(path) for e in self.edges_from(user) if e.producer == used])
             for path in paths
         )
-        return [chain for chain in chains if chain.edges]
+        return [one for one in chains if one.edges]
 
     def affected(self, query: str, *, ecosystem: str | None = None, direct: bool = False) -> "Affected":
         """Who depends on a package, a repo or an API. Raises ValueError for a query that makes no sense."""
@@ -145,10 +164,19 @@ class Graph:
     def _kept(self, edges: Iterable[Edge]) -> Iterable[Edge]:
         return (e for e in edges if not self.is_removed(e.consumer, e.producer, e.name)) if self._removed else edges
 
-    def _among(self, repos: Iterable[str] | None) -> tuple[list[str], Iterable[Edge]]:
-        if repos is None:
-            return self.repo_names, self.edges
-        return (names := list(repos)), (edge for name in names for edge in self.edges_to(name))
+    def _corrected(self, stored: Mapping[str, list[Arrow]]) -> set[str]:
+        """The producers whose edges config may add to, or take from."""
+        found = {edge.producer for edge in self.added if edge.producer in stored}
+        known = list(chain.from_iterable(stored.values())) if self._removed else []
+        for pattern in self._removed:
+            producers = set(repos_named(stored, pattern.producer))
+            consumers = set(repos_named({one.consumer for one in known if one.producer in producers}, pattern.consumer))
+            found.update(one.producer for one in known if one.producer in producers and one.consumer in consumers)
+        return found
+
+    def _among(self, repos: Iterable[str] | None) -> tuple[list[str], list[Arrow]]:
+        names = self.repo_names if repos is None else list(repos)
+        return names, self.arrows_to(names)
 
     def _path(self, consumer: str, producer: str) -> list[str]:
         """A shortest chain of dependencies, or the producer alone if there is none."""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from polyharness_graph.edges import Producers
 from polyharness_graph.model import Consumes, DoubtfulEdge, Edge, Fact, Lockfile, Problem, Produces, Repo
-from polyharness_graph.owners import Rule
+from polyharness_graph.ordering import Arrow, arrows
 
 if TYPE_CHECKING:
     from polyharness_graph.board import Board
@@ -24,7 +24,8 @@ Row = TypeVar("Row", Produces, Consumes, Edge, DoubtfulEdge, Problem)
 
 # A fact's stage is the step that wrote it, and that will replace it.
 # A lockfile is one row, with a line for each package: a row for each would be millions.
-# `lockfile_words` finds the few rows that may hold a package.
+# `lockfile_words` finds the few rows that may hold a package. Nearly every name is one word to it.
+# `arrows` sums up the edges, for questions that walk through thousands of repos.
 # The last six tables let `link` redo only what a change can reach: the repos that wait for it and for each linker, the
 # linkers' notes and who read them, what each linker last said of each repo, and the packages that it offers and wants.
 _SCHEMA = """
@@ -34,6 +35,7 @@ CREATE TABLE IF NOT EXISTS memos (repo TEXT PRIMARY KEY, pickled);
 CREATE TABLE IF NOT EXISTS collected (repo, linker, pickled, PRIMARY KEY (repo, linker));
 CREATE TABLE IF NOT EXISTS lockfiles (repo, ecosystem, path, packages);
 CREATE TABLE IF NOT EXISTS facts (repo, stage, kind, package, producer, row);
+CREATE TABLE IF NOT EXISTS arrows (producer, consumer, file, is_firm, PRIMARY KEY (producer, consumer)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS waiting_repos (repo TEXT PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS waiting_linkers (linker, repo, PRIMARY KEY (linker, repo));
 CREATE TABLE IF NOT EXISTS notes (linker, key, repo, step, pickled);
@@ -41,7 +43,7 @@ CREATE TABLE IF NOT EXISTS reads (linker, key, step, repo, PRIMARY KEY (linker, 
 CREATE TABLE IF NOT EXISTS linked (repo, linker, rows, PRIMARY KEY (repo, linker));
 CREATE TABLE IF NOT EXISTS ties (repo TEXT PRIMARY KEY, offers, wants);
 CREATE VIRTUAL TABLE IF NOT EXISTS lockfile_words USING fts5(
-    packages, content = lockfiles, detail = none, columnsize = 0, tokenize = ascii
+    packages, content = lockfiles, detail = none, columnsize = 0, tokenize = "ascii tokenchars '-_./@:'"
 );
 CREATE TRIGGER IF NOT EXISTS lockfile_added AFTER INSERT ON lockfiles BEGIN
     INSERT INTO lockfile_words (rowid, packages) VALUES (new.rowid, new.packages);
@@ -49,6 +51,7 @@ END;
 CREATE TRIGGER IF NOT EXISTS lockfile_removed AFTER DELETE ON lockfiles BEGIN
     INSERT INTO lockfile_words (lockfile_words, rowid, packages) VALUES ('delete', old.rowid, old.packages);
 END;
+CREATE INDEX IF NOT EXISTS arrows_by_consumer ON arrows (consumer);
 CREATE INDEX IF NOT EXISTS notes_by_key ON notes (linker, key, repo, step);
 CREATE INDEX IF NOT EXISTS notes_by_repo ON notes (linker, step, repo);
 CREATE INDEX IF NOT EXISTS reads_by_repo ON reads (linker, step, repo);
@@ -57,6 +60,9 @@ CREATE INDEX IF NOT EXISTS facts_by_repo ON facts (repo, kind);
 CREATE INDEX IF NOT EXISTS edges_by_producer ON facts (producer, repo) WHERE producer IS NOT NULL;
 CREATE INDEX IF NOT EXISTS facts_by_package ON facts (kind, package);
 """
+_WORD = re.compile("[a-z0-9_./@:-]+")
+_LISTED = "(SELECT value FROM json_each(?))"
+_ANY_TEXT = ("utf-8", "surrogatepass")
 _TABLES = ("repos", "memos", "collected", "lockfiles", "facts")
 _KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Produces, Consumes, Problem, Edge, DoubtfulEdge)}
 
@@ -106,7 +112,8 @@ class Index:
         facts = [_KINDS[kind](*_arguments(json.loads(row))) for kind, row in rows]
         rows = self._db.execute("SELECT repo, ecosystem, path, packages FROM lockfiles WHERE repo = ?", (repo.name,))
         facts += [_lockfile(*row) for row in rows]
-        return Reading(repo, self.owners(repo.name), {}, facts, self._collected_from(repo.name))
+        owners = json.loads(self.owners([repo.name]).get(repo.name, "[]"))
+        return Reading(repo, owners, {}, facts, self._collected_from(repo.name))
 
     def stamp(self) -> str:
         """Changes whenever a repo is put or removed."""
@@ -170,6 +177,11 @@ class Index:
     def edges_to(self, producer: str) -> Iterator[Edge]:
         return self._rows(Edge, "producer = ?", producer)
 
+    def arrows_to(self, producers: Sequence[str]) -> Iterator[Arrow]:
+        query = f"SELECT * FROM arrows WHERE producer IN {_LISTED} ORDER BY producer, consumer"
+        rows = self._db.execute(query, (json.dumps(producers),))
+        return (Arrow(producer, consumer, file.decode(*_ANY_TEXT), firm) for producer, consumer, file, firm in rows)
+
     def count(self, kind: type[Row]) -> int:
         return int(self._value("SELECT count(*) FROM facts WHERE kind = ?", kind.__name__))
 
@@ -180,7 +192,7 @@ class Index:
     def lockfiles(self, package: str | None = None) -> Iterator[Lockfile]:
         """All of them, or those that hold `package`, each cut down to it."""
         start, size = (b"\n", 2**30) if package is None else (f"\n{_key(package)}\t".encode(), 4000)
-        words = " ".join(re.findall("[a-z0-9]+", _key(package))) if package and package.isascii() else ""
+        words = " ".join(f'"{word}"' for word in _WORD.findall(_key(package))) if package and package.isascii() else ""
         query = f"""
             SELECT repo, ecosystem, path, substr(packages, instr(packages, :start), :size) FROM lockfiles
             WHERE {"rowid IN (SELECT rowid FROM lockfile_words(:words)) AND" * bool(words)} instr(packages, :start)
@@ -189,9 +201,9 @@ class Index:
         for repo, ecosystem, path, packages in sorted(found):
             yield _lockfile(repo, ecosystem, path, packages, most=1 if package else None)
 
-    def owners(self, repo: str) -> list[Rule]:
-        rules: list[Rule] = json.loads(self._value("SELECT owners FROM repos WHERE repo = ?", repo) or "[]")
-        return rules
+    def owners(self, repos: Sequence[str]) -> dict[str, str]:
+        """The rules of each, as JSON."""
+        return dict(self._db.execute(f"SELECT repo, owners FROM repos WHERE repo IN {_LISTED}", (json.dumps(repos),)))
 
     def memo(self, repo: str) -> "Memo":
         pickled = self._value("SELECT pickled FROM memos WHERE repo = ?", repo)
@@ -269,7 +281,12 @@ class Index:
         # An edge that a linker only guessed gives way to one that is known.
         known = set(map(_evidence, edges))
         self._db.execute("DELETE FROM facts WHERE repo = ? AND kind IN ('Edge', 'DoubtfulEdge')", (repo,))
-        self._insert("link", [*edges, *(edge for edge in guessed if _evidence(edge) not in known)])
+        edges += [edge for edge in guessed if _evidence(edge) not in known]
+        self._insert("link", edges)
+        self._db.execute("DELETE FROM arrows WHERE consumer = ?", (repo,))
+        sure = arrows(edge for edge in edges if not isinstance(edge, DoubtfulEdge))
+        rows = [(one.producer, repo, one.file.encode(*_ANY_TEXT), one.is_firm) for one in sure]
+        self._db.executemany("INSERT INTO arrows VALUES (?, ?, ?, ?)", rows)
         self._db.execute("DELETE FROM ties WHERE repo = ?", (repo,))
         if (offers := producers.offers.get(repo, set())) or wants:
             self._db.execute("INSERT INTO ties VALUES (?, ?, ?)", (repo, json.dumps([*offers]), json.dumps([*wants])))

@@ -1,12 +1,32 @@
 """Reach, waves and cycles among repos. networkx would take longer to load than most questions take to answer."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from graphlib import TopologicalSorter
+from itertools import chain
+from typing import NamedTuple
 
 from polyharness_graph.model import Edge
 
 Flow = Mapping[str, list[str]]
 """From each repo to its consumers."""
+
+
+class Arrow(NamedTuple):
+    """All the edges from one repo to another, as far as reach and order go."""
+
+    producer: str
+    consumer: str
+    file: str
+    """That of the first edge."""
+    is_firm: bool
+
+
+def arrows(edges: Iterable[Edge]) -> list[Arrow]:
+    found: dict[tuple[str, str], Arrow] = {}
+    for edge in edges:
+        first = found.get(pair := (edge.producer, edge.consumer)) or Arrow(*pair, edge.file or "", False)
+        found[pair] = Arrow(*pair, first.file, first.is_firm or _is_firm(edge))
+    return list(found.values())
 
 
 def reach(start: str, neighbours: Callable[[str], Iterable[str]]) -> dict[str, str]:
@@ -21,38 +41,50 @@ def reach(start: str, neighbours: Callable[[str], Iterable[str]]) -> dict[str, s
     return before
 
 
-def cycles(repos: Iterable[str], edges: Iterable[Edge]) -> list[list[str]]:
-    groups = {id(group): group for group in _groups(_flow(repos, edges)).values()}
+def cycles(repos: Iterable[str], edges: Iterable[Edge | Arrow]) -> list[list[str]]:
+    flow = _flow(repos, edges)
+    in_order = set(chain.from_iterable(_layers(flow)))
+    rest = {repo: consumers for repo, consumers in flow.items() if repo not in in_order}
+    groups = {id(group): group for group in _groups(rest).values()}
     return sorted(sorted(group) for group in groups.values() if len(group) > 1)
 
 
-def waves(repos: Iterable[str], edges: Iterable[Edge]) -> list[list[str]]:
+def waves(repos: Iterable[str], edges: Iterable[Edge | Arrow]) -> list[list[str]]:
     """In a cycle, only packages that are needed beyond development set an order. What is left shares a wave."""
-    group_of = _groups(flow := _flow(repos, edges := list(edges)))
-    if any(len(group) > 1 for group in group_of.values()):
-        firm = (e for e in edges if _is_firm(e) or group_of.get(e.producer) is not group_of.get(e.consumer))
-        group_of = _groups(flow := _flow(flow, firm))
-    after: dict[str, list[str]] = {group[0]: [] for group in group_of.values()}
+    layers = _layers(flow := _flow(repos, edges := list(edges)))
+    if sum(map(len, layers)) == len(flow):
+        return list(map(sorted, layers))
+    group_of = _groups(flow)
+    firm = (e for e in edges if _is_firm(e) or group_of.get(e.producer) is not group_of.get(e.consumer))
+    group_of = _groups(flow := _flow(flow, firm))
+    between: dict[str, list[str]] = {group[0]: [] for group in group_of.values()}
     for producer, consumers in flow.items():
-        for consumer in consumers:
-            if group_of[consumer] is not group_of[producer]:
-                after[group_of[consumer][0]].append(group_of[producer][0])
-    (sorter := TopologicalSorter(after)).prepare()
-    found = []
-    while ready := sorter.get_ready():
-        found.append(sorted(repo for first in ready for repo in group_of[first]))
-        sorter.done(*ready)
-    return found
+        others = (group_of[consumer] for consumer in consumers if group_of[consumer] is not group_of[producer])
+        between[group_of[producer][0]] += [group[0] for group in others]
+    return [sorted(repo for first in layer for repo in group_of[first]) for layer in _layers(between)]
 
 
-def _is_firm(edge: Edge) -> bool:
-    return edge.scope != "dev" and edge.kind in ("package", "manual")
+def _layers(flow: Flow) -> list[list[str]]:
+    """Each repo comes right after the last of its producers. Those in a cycle, or behind one, are left out."""
+    waiting = Counter(chain.from_iterable(flow.values()))
+    layers = [[repo for repo in flow if repo not in waiting]]
+    while layers[-1]:
+        layers.append([])
+        for consumer in chain.from_iterable(map(flow.__getitem__, layers[-2])):
+            waiting[consumer] -= 1
+            if not waiting[consumer]:
+                layers[-1].append(consumer)
+    return layers[:-1]
 
 
-def _flow(repos: Iterable[str], edges: Iterable[Edge]) -> Flow:
+def _is_firm(edge: Edge | Arrow) -> bool:
+    return edge.is_firm if isinstance(edge, Arrow) else edge.scope != "dev" and edge.kind in ("package", "manual")
+
+
+def _flow(repos: Iterable[str], edges: Iterable[Edge | Arrow]) -> Flow:
     flow: dict[str, list[str]] = {repo: [] for repo in repos}
     for edge in edges:
-        if edge.producer in flow and edge.consumer in flow:
+        if edge.producer in flow and edge.consumer in flow and edge.producer != edge.consumer:
             flow[edge.producer].append(edge.consumer)
     return flow
 

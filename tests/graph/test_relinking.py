@@ -14,6 +14,7 @@ from polyharness_graph.ecosystems.jvm import maven
 from polyharness_graph.edges import Producers
 from polyharness_graph.index import Index
 from polyharness_graph.model import Consumes, DoubtfulEdge, Edge, Problem, Produces, Repo
+from polyharness_graph.ordering import arrows
 from polyharness_graph.reading import Reading, read_repo
 from tests.graph.apis.services import calling, serving
 from tests.graph.tangles import REPOS, changed
@@ -35,6 +36,7 @@ def managing(version):
 CHILD = """<parent><groupId>g</groupId><artifactId>parent</artifactId><version>1</version></parent>
 <dependencies><dependency><groupId>g</groupId><artifactId>lib</artifactId></dependency></dependencies>"""
 SERVER = 'const app = require("express")();\napp.get("/invoices/overdue", list);'
+NAMES = ["a", "b", "c", "d", "e", "f", "ui"]
 CONTENTS = [
     package("ui"),
     package("UI"),
@@ -60,6 +62,7 @@ def reading(name, at, content):
 
 def everything(index):
     index.link()
+    assert sorted(index.arrows_to(sorted({*REPOS, *NAMES}))) == sorted(arrows(index.rows(Edge)))
     return [list(index.rows(kind)) for kind in (Produces, Consumes, Edge, DoubtfulEdge, Problem)]
 
 
@@ -67,7 +70,7 @@ def everything(index):
 def test_any_changes_leave_the_rows_that_linking_from_nothing_gives(seed):
     chance, index, held, kinds = random.Random(seed), Index(), {}, set()
     for _ in range(100):
-        for name in chance.sample(["a", "b", "c", "d", "e", "f", "ui"], chance.randint(1, 2)):
+        for name in chance.sample(NAMES, chance.randint(1, 2)):
             if chance.random() < 0.15:
                 held.pop(name, None)
                 index.remove(name)
