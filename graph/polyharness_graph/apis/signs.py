@@ -12,6 +12,9 @@ import re2
 # To RE2 only ASCII can be a letter, so all else is made to look like a part of a word.
 _TO_ASCII = bytes(range(128)) + b"_" * 128
 _NONE = frozenset[str]()
+_OPTIONS = re2.Options()
+_OPTIONS.encoding = re2.Options.Encoding.LATIN1
+_OPTIONS.never_capture = True
 
 
 def as_ascii(text: str) -> bytes:
@@ -21,8 +24,8 @@ def as_ascii(text: str) -> bytes:
 class Patterns:
     """Modules add theirs as they are imported."""
 
-    def __init__(self, *patterns: str, whole: bool = False) -> None:
-        self._patterns = list(patterns)
+    def __init__(self, *, whole: bool = False) -> None:
+        self._patterns: list[str] = []
         self._whole = whole
 
     def add(self, pattern: str) -> None:
@@ -36,18 +39,20 @@ class Patterns:
 
     @cached_property
     def _match(self) -> Callable[[bytes], list[int] | None]:
-        options = re2.Options()
-        options.encoding = re2.Options.Encoding.LATIN1
-        together = re2.Set.FullMatchSet(options) if self._whole else re2.Set.SearchSet(options)
+        together = re2.Set.FullMatchSet(_OPTIONS) if self._whole else re2.Set.SearchSet(_OPTIONS)
         for pattern in self._patterns:
             together.Add(pattern.encode())
         together.Compile()
         return together.Match  # type: ignore[no-any-return]
 
 
+def is_found(pattern: str, text: bytes) -> bool:
+    return _search_for(pattern)(text) is not None
+
+
 @cache
-def alone(pattern: str) -> Patterns:
-    return Patterns(pattern)
+def _search_for(pattern: str) -> Callable[[bytes], object]:
+    return re2.compile(pattern.encode(), _OPTIONS).search  # type: ignore[no-any-return]
 
 
 SIGNS = Patterns()

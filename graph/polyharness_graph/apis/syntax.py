@@ -21,7 +21,7 @@ from polyharness_graph.apis.grammars import (
     WRAPPERS,
     Grammar,
 )
-from polyharness_graph.apis.signs import SIGNS, Sign, alone, as_ascii
+from polyharness_graph.apis.signs import SIGNS, Sign, as_ascii, is_found
 
 _CALLED_BACKWARDS = re.compile(r"[(<{\]] ?(\w+)")
 _ANNOTATION = re.compile(r"@(\w+)")
@@ -124,7 +124,7 @@ class SourceFile:
     def holds(self, pattern: str) -> bool:
         """Whether the pattern is found in the text, in lower case. It can have no look-around."""
         if pattern not in self._searched:
-            self._searched[pattern] = bool(alone(pattern).found_in(self._lowered_ascii))
+            self._searched[pattern] = is_found(pattern, self._lowered_ascii)
         return self._searched[pattern]
 
     def nodes(self, kinds: str) -> list[SgNode]:

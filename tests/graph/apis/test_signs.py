@@ -6,7 +6,7 @@ import re
 import pytest
 
 from polyharness_graph.apis import brokers, frameworks
-from polyharness_graph.apis.signs import Patterns, alone, as_ascii
+from polyharness_graph.apis.signs import Patterns, as_ascii, is_found
 from tests.graph.apis.services import found
 
 TABLES = (frameworks.ROUTING, frameworks.ANNOTATIONS, frameworks.CLIENTS, brokers.CALLS, brokers.ANNOTATIONS)
@@ -18,12 +18,13 @@ def test_every_row_means_the_same_to_both_engines():
         pieces = [*re.findall(r"[a-z]+", pattern), *"é. $(/'\"\n@"]
         for text in ("".join(chance.choices(pieces, k=chance.randrange(5))) for _ in range(100)):
             hits.add(expected := re.search(pattern, text) is not None)
-            assert bool(alone(pattern).found_in(as_ascii(text))) == expected, (pattern, text)
+            assert is_found(pattern, as_ascii(text)) == expected, (pattern, text)
     assert hits == {True, False}
 
 
 def test_a_pattern_that_is_added_late_is_looked_for_too():
-    patterns = Patterns("a+", whole=True)
+    patterns = Patterns(whole=True)
+    patterns.add("a+")
     assert patterns.found_in(b"aa") == {"a+"}
     patterns.add("..")
     assert (patterns.found_in(b"aa"), patterns.found_in(b"aab")) == ({"a+", ".."}, set())
