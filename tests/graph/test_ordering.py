@@ -6,7 +6,11 @@ import networkx as nx
 import pytest
 
 from polyharness_graph import Graph, ordering
-from polyharness_graph.model import Edge
+from polyharness_graph.edges import EdgePattern
+from polyharness_graph.index import Index
+from polyharness_graph.model import Edge, Repo
+from polyharness_graph.reading import Reading
+from tests.graph.tangles import REPOS, changed
 
 
 def edge(consumer, producer, scope="runtime"):
@@ -36,6 +40,20 @@ def test_it_agrees_with_networkx(seed):
         assert graph.upstreams("r0", transitive=True) == sorted(nx.ancestors(flow, "r0"))
         for repo in graph.downstreams("r0", transitive=True):
             assert len(graph.why(repo, "r0")[0].repos) == len(nx.shortest_path(flow, "r0", repo))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_arrows_sum_up_the_edges_that_config_leaves(seed):
+    chance, index = random.Random(seed), Index()
+    for name in REPOS:
+        index.put(Reading(Repo(name), [], {}, [], changed(chance)))
+    index.link()
+    edges = list(index.rows(Edge))
+    removed = [EdgePattern(one.consumer, "*", one.name) for one in chance.sample(edges, 5)]
+    removed.append(EdgePattern(producer=chance.choice(edges).producer.upper()))
+    graph = Graph(index, [edge(*chance.sample(REPOS, 2)) for _ in range(3)], removed)
+    expected = [arrow for name in REPOS for arrow in ordering.arrows(graph.edges_to(name))]
+    assert graph.arrows_to(REPOS) == expected != Graph(index).arrows_to(REPOS)
 
 
 def test_a_chain_can_be_deeper_than_the_stack():
