@@ -14,8 +14,10 @@ from polyharness_graph.tree import Blob
 class GitTree(ExitStack):
     """Leaving it ends the git that reads for it."""
 
-    def __init__(self, git: Git, revision: str) -> None:
+    def __init__(self, git: Git, revision: str, *, remember: bool = True) -> None:
+        """With `remember`, the job keeps the files that are read, for whoever asks next."""
         super().__init__()
+        self._remember = remember
         self.blobs: dict[str, Blob] = {}
         self.submodules: dict[str, str] = {}
         self._git = git.with_env(GIT_NO_LAZY_FETCH="1")
@@ -36,7 +38,9 @@ class GitTree(ExitStack):
 
     def read(self, path: str) -> bytes:
         id = self.blobs[path].id
-        return self._git.loose("blob", id) or current_job().answers.to(("blob", id), lambda: self._read(path))
+        if not self._reader and (loose := self._git.loose("blob", id)):  # It may spare starting git.
+            return loose
+        return current_job().answers.to(("blob", id), lambda: self._read(path)) if self._remember else self._read(path)
 
     def _read(self, path: str) -> bytes:
         if self._reader is None:

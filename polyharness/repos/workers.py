@@ -3,6 +3,7 @@
 They are started by hand: `multiprocessing` would run the caller's own script again in each.
 """
 
+import gc
 import os
 import pickle
 import queue
@@ -54,7 +55,7 @@ def readers(home: Home, index: Index, count: int) -> Iterator[ReadRepo]:
 
 
 def _read_into(index: Index, repo: Repo, git: Git) -> None:
-    with GitTree(git, str(repo.sha)) as tree:
+    with GitTree(git, str(repo.sha), remember=False) as tree:
         reading = read_repo(repo, tree, index.memo(repo.name))
     index.put(reading)
 
@@ -102,4 +103,5 @@ def _serve(index: Index) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # Reading makes many objects and almost no garbage.
     _serve(Index(Path(sys.argv[1])))
