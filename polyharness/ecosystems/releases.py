@@ -208,3 +208,7 @@ class Releases(Protocol):
     def registries_in(self, lockfile: str, text: str) -> Mapping[str, Collection[str]]:
         """By package, if a lockfile of that name says where each is downloaded from."""
         return {}
+
+    def without_mirror(self, lockfile: Path, before: str, after: str, runner: Runner) -> str:
+        """The lockfile's new text, with its own registry wherever the person's mirror only stood in for that."""
+        return after

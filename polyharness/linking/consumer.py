@@ -295,8 +295,14 @@ class Consumer:
 
     def _check_registries(self, lockfile: Lockfile, before: str) -> None:
         """A person's own mirror must not get into a lockfile from which others install."""
-        read, name = ECOSYSTEMS[lockfile.ecosystem].releases.registries_in, PurePosixPath(lockfile.path).name
-        old, new = read(name, before), read(name, read_text(self.runner.folder / lockfile.path))
+        releases, path = ECOSYSTEMS[lockfile.ecosystem].releases, self.runner.folder / lockfile.path
+        if not path.exists():
+            return
+        runner = next(iter(self._installers.values()), self.runner.for_install())
+        written = path.read_bytes().decode(errors="surrogateescape")
+        if (after := releases.without_mirror(path, before, written, runner)) != written:
+            path.write_bytes(after.encode(errors="surrogateescape"))
+        old, new = (releases.registries_in(path.name, text) for text in (before, after))
         known = {registry for registries in old.values() for registry in registries}
         for package in sorted(old.keys() & new.keys()):
             if strange := sorted(set(new[package]) - known):

@@ -9,6 +9,7 @@ import hashlib
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 import tarfile
@@ -45,6 +46,7 @@ class _Registry(SimpleHTTPRequestHandler):
     def send_head(self):
         if self.server.status:
             return self.send_error(self.server.status)
+        self.path = re.sub(r"^/(@[^/]+/)?[^/]+/-/", r"/-/\1", self.path)  # An npm package's name is a file already.
         del self.headers["If-Modified-Since"]  # It goes by whole seconds.
         folder = Path(self.translate_path(self.path))
         if "pypi.simple.v1+json" in self.headers.get("Accept", "") and any(folder.glob("*.whl")):
@@ -264,7 +266,7 @@ class Node(Ecosystem):
         name, version = manifest["name"], manifest["version"]
         tarball = f"-/{name}-{version}.tgz"
         integrity = "sha512-" + base64.b64encode(hashlib.sha512(content).digest()).decode()
-        dist = {"tarball": f"{self.url}/{tarball}", "integrity": integrity}
+        dist = {"tarball": f"{self.url}/{name}/-/{name.rpartition('/')[2]}-{version}.tgz", "integrity": integrity}
         listing = json.loads((self.registry / name).read_text()) if (self.registry / name).exists() else {}
         listing |= {"name": name, "dist-tags": {"latest": version}}
         listing.setdefault("versions", {})[version] = manifest | {"dist": dist}

@@ -242,6 +242,8 @@ class _Run:
                 "Nothing is pushed yet. Review the changes with `poly diff`, and continue with `poly rollout "
                 "--approve-canaries`."
             )
+            if rollout.canaries and not count:
+                hint = "Fix the cause and retry them, or try the other repos with `poly rollout --approve-canaries`."
             context.pause("approval", reason, hint)
         if not rollout.having("queued", "ready"):
             context.pause(

@@ -20,6 +20,7 @@ from polyharness.ecosystems.node.clients import (
     workspace_root,
 )
 from polyharness.ecosystems.node.copies import files_in
+from polyharness.ecosystems.node.mirrors import registries_by_package, without_mirror
 from polyharness.ecosystems.node.programs import Programs
 from polyharness.ecosystems.node.release_age import gate_for, yarn_minutes
 from polyharness.ecosystems.ranges import cut
@@ -152,12 +153,16 @@ class NodeReleases(Releases):
         return self.refreshes(use, version, runner)
 
     def registries_in(self, lockfile: str, text: str) -> Mapping[str, Collection[str]]:
-        lock, found = json_table(text) if lockfile in NPM.lockfiles else {}, defaultdict(set)
+        lock = json_table(text) if lockfile in NPM.lockfiles else {}
         entries = table(lock, "packages") or table(lock, "dependencies")
+        addresses = registries_by_package(text) if lockfile == "yarn.lock" else defaultdict(set)
         for place in entries:
-            if host := _HOST.match(str(table(entries, place).get("resolved"))):
-                found[place.rpartition("node_modules/")[2]].add(host[1])
-        return found
+            addresses[place.rpartition("node_modules/")[2]].add(str(table(entries, place).get("resolved")))
+        hosts = {name: {host[1] for host in map(_HOST.match, some) if host} for name, some in addresses.items()}
+        return {name: some for name, some in hosts.items() if some}
+
+    def without_mirror(self, lockfile: Path, before: str, after: str, runner: Runner) -> str:
+        return without_mirror(before, after, runner.at(lockfile.parent), is_yarn=lockfile.name == "yarn.lock")
 
 
 def _is_overridden(top: Path, package: str) -> bool:

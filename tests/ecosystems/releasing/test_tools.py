@@ -227,12 +227,30 @@ def test_npms_first_format_of_lockfile_is_kept(machine, org, tmp_path):
         assert (lock["lockfileVersion"], lock["dependencies"]["ui"]["version"]) == (1, "2.0.0")
 
 
-@pytest.mark.parametrize("tool", ["uv", "npm"])
+@pytest.mark.parametrize("tool", ["npm", "yarn"])
+def test_a_lockfile_keeps_the_public_registry_that_a_mirror_stands_in_for(tool, machine, org, tmp_path):
+    with ecosystem(machine, tool) as world:
+        for name in ("ui", "new"):
+            world.release(name)
+        world.add_repo(org, "app", needs={"ui": "1.0.0"})
+        runner = Runner(org.clones / "app", tmp_path / "log")
+        public = re.search(r'; registry = "(.+?)/"', runner.read("npm config ls --long"))[1]
+        mirror, lockfile = world.url.rstrip("/"), next(runner.folder.glob("[py]*lock*"))
+        lockfile.write_text(lockfile.read_text().replace(mirror, public))
+        world.release("ui", "2.0.0", needs={"new": "1.0.0"})
+
+        Consumer(runner).move_to([Release("npm", "ui", "2.0.0")])
+
+        assert mirror not in lockfile.read_text()
+        assert all(f"{public}/{name}/-/" in lockfile.read_text() for name in ("ui", "new"))
+
+
+@pytest.mark.parametrize("tool", ["uv", "npm", "yarn"])
 def test_a_persons_own_mirror_does_not_get_into_the_lockfile(tool, machine, org, tmp_path):
     with ecosystem(machine, tool) as world:
         world.release("ui")
         world.add_repo(org, "app", needs={"ui": "1.0.0"})
-        lockfile = org.clones / "app" / ("uv.lock" if tool == "uv" else "package-lock.json")
+        lockfile = next((org.clones / "app").glob("[puy]*lock*"))
         world.url = mirror = world.url.replace("127.0.0.1", "localhost")
         world.release("ui", "2.0.0")
         consumer = Consumer(Runner(lockfile.parent, tmp_path / "log", {"UV_DEFAULT_INDEX": mirror}))
