@@ -5,7 +5,7 @@ import json
 import pytest
 
 from polyharness.ecosystems.node.clients import NPM
-from polyharness.ecosystems.node.scripts import steps_in
+from polyharness.ecosystems.node.scripts import linters_of, steps_in
 from polyharness.linking.steps import SuiteResult
 from polyharness.verify.last_test import last_test
 from polyharness.verify.outcome import Outcome
@@ -49,6 +49,14 @@ def test_a_runner_that_would_wait_for_changes_runs_once(tmp_path, script, comman
     build, tests = steps_in(tmp_path, tmp_path, NPM)
     assert (tests.command, tests.variables.get("CI")) == (command, ci)
     assert "CI" not in build.variables  # It would take warnings for errors.
+
+
+def test_a_linter_is_only_a_tool_unless_the_code_imports_it(tmp_path):
+    tools = dict.fromkeys(["remark", "remark-cli", "eslint-plugin-x", "jest"], "1")
+    files = {"test/a.js": "import 'remark'", "eslint.config.js": "import 'eslint-plugin-x'"}
+    write(tmp_path, {"package.json": json.dumps({"devDependencies": tools}), **files})
+    git(tmp_path, "init", "--quiet")
+    assert linters_of(tmp_path) == {"remark-cli", "eslint-plugin-x"}
 
 
 def test_a_compiler_in_a_script_called_check_is_a_type_check(tmp_path):

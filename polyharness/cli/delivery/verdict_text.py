@@ -1,8 +1,9 @@
 """Verdicts and experiments as text."""
 
 import re
+from collections import Counter
 
-from polyharness.base.text import plural
+from polyharness.base.text import listed, plural
 from polyharness.cli.output import Piece, say, table
 from polyharness.runner.logs import log_tail
 from polyharness.session.deployment import deploy_order
@@ -17,6 +18,7 @@ from polyharness.verify.report import (
 )
 from polyharness.verify.status import verdict_label
 
+_LINKS_SHOWN = 3
 _FAILURES_SHOWN = 8
 _RUN_NAMES = {"candidate": "with changes", "control": "without changes"}
 _THROWAWAY_FOLDER = re.compile(r"/\S*/(stand|kept)-[0-9a-f]+/repos/")
@@ -89,7 +91,7 @@ def show_experiment(experiment: Experiment) -> None:
 def _show_summary(repo: RepoVerdict) -> None:
     say((f"{repo.repo}: ", "bold"), _verdict(repo))
     say("  ", repo.reason)
-    _show_some(("✗", "red"), repo.new_failures)
+    _show_some(("✗", "red"), _without_repeats(repo.new_failures))
     _show_some(("✗", "red"), list(map(str, repo.broken_uses)))
     _show_some(("known", "yellow"), repo.known_failures)
     _show_some(("not run", "yellow"), [f"{one.path}: {one.reason}" for one in repo.unchecked])
@@ -97,6 +99,13 @@ def _show_summary(repo: RepoVerdict) -> None:
         _field("error", _THROWAWAY_FOLDER.sub("…/", repo.error))
     for note in repo.notes:
         _field("note", note)
+
+
+def _without_repeats(failures: list[str]) -> list[str]:
+    """Failures of the same name are numbered from the second on."""
+    names = set(failures)
+    counts = Counter(first if (first := re.sub(r" \(\d+\)$", "", one)) in names else one for one in failures)
+    return [name if count == 1 else f"{name} ({count} times)" for name, count in counts.items()]
 
 
 def _show_some(mark: Piece, lines: list[str]) -> None:
@@ -136,7 +145,11 @@ def _show_evidence(experiment: Experiment) -> None:
 
 
 def _show_proofs(experiment: Experiment) -> None:
-    for proof in experiment.link_proof:
+    proofs, proven = experiment.link_proof, [one.package for one in experiment.link_proof if one.proven]
+    if len(proven) > _LINKS_SHOWN:
+        _field("links", listed(proven, _LINKS_SHOWN))
+        proofs = [one for one in proofs if not one.proven]
+    for proof in proofs:
         evidence = _THROWAWAY_FOLDER.sub("…/", proof.evidence)
         _field("link" if proof.proven else "no link", f"{proof.package}: {evidence}")
 

@@ -35,7 +35,7 @@ from polyharness.ecosystems.node.packing import pack_all, tarball_of
 from polyharness.ecosystems.node.programs import Programs, other_nodes
 from polyharness.ecosystems.node.release_tools import release_tool
 from polyharness.ecosystems.node.releases import NodeReleases
-from polyharness.ecosystems.node.scripts import scripts_of, steps_in
+from polyharness.ecosystems.node.scripts import linters_of, scripts_of, steps_in
 from polyharness.ecosystems.node.serving import start_in
 from polyharness.ecosystems.release_tools import ReleaseTool
 from polyharness.ecosystems.tally import Tally
@@ -118,7 +118,7 @@ class Node(Ecosystem):
         return essentials(text, linked)
 
     def installed(self, site: ProjectSite) -> set[str]:
-        return {use.name for use in installed_uses(site.folder)}
+        return {use.name for use in installed_uses(site.folder, without=linters_of(site.folder))}
 
     def link_marks(self, site: ProjectSite, package: UpstreamPackage) -> list[Path]:
         return [site.folder / name for name in read_json(site.scratch / "marks.json").get(package.name, ())]

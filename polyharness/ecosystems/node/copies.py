@@ -3,7 +3,7 @@
 import json
 import posixpath
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -38,14 +38,14 @@ class Use:
     copy: Path
 
 
-def installed_uses(root: Path) -> list[Use]:
-    """All that the project, or anything that it depends on, would load."""
+def installed_uses(root: Path, *, without: Collection[str] = ()) -> list[Use]:
+    """All that the project, or anything that it depends on, would load. `without` are some of its own dependencies."""
     own = {folder.resolve() for folder in members(root)}
     seen, waiting, uses = set(own), sorted(own), []
     manifest, holding, resolved = cache(_manifest), cache(_holding), cache(Path.resolve)
     while waiting:
         user = waiting.pop()
-        for key in sorted(required_by(manifest(user), dev=user in own)):
+        for key in sorted(required_by(manifest(user), dev=user in own).difference(without if user in own else ())):
             if way := next(filter(None, (holding(folder, key) for folder in (user, *user.parents))), None):
                 name = str(manifest(copy := resolved(way)).get("name"))
                 uses += [] if copy in own else [Use(user, user in own, key, name, way, copy)]

@@ -12,6 +12,7 @@ from polyharness.ecosystems.manifests import read_json, read_text, table
 from polyharness.ecosystems.node.clients import Client
 from polyharness.ecosystems.node.overrides import members, requirements
 from polyharness.ecosystems.recipes import chained, ci_recipes, make_recipes
+from polyharness.git import Git
 
 _LINTERS = re.compile(
     r"(es|ts|ox|style|markdown|lockfile-|pub|ls-)lint|xo|(semi|ts-)?standard|prettier|biome|js[hl]int|jscs|dprint|knip"
@@ -43,6 +44,18 @@ _DEEPEST = 6
 
 def scripts_of(folder: Path) -> dict[str, str]:
     return {name: str(text) for name, text in table(read_json(folder / "package.json"), "scripts").items()}
+
+
+def linters_of(folder: Path) -> set[str]:
+    """With their plug-ins. What only these need is no upstream of the project, unless its code imports them too."""
+    tools = {name for one in members(folder) for name in table(read_json(one / "package.json"), "devDependencies")}
+    if not (linters := [name for name in tools if _LINTERS.fullmatch(re.split("[-/]", name.lstrip("@"))[0])]):
+        return set()
+    quoted = [word for name in linters for quote in "'\"" for word in ("-e", f"{quote}{name}{quote}")]
+    code = ("*.js", "*.[cm]js", "*.ts", "*.[cm]ts", "*.[jt]sx", ":!*.config.*", ":!.*")
+    search = ("grep", "--untracked", "--only-matching", "-h", "-I", "--fixed-strings", *quoted, "--", *code)
+    imported = Git(env={"GIT_CEILING_DIRECTORIES": ""}).attempt("-C", folder, *search) or ""
+    return set(linters) - {line.strip("'\"") for line in imported.splitlines()}
 
 
 def prepares(folder: Path) -> bool:
