@@ -15,6 +15,7 @@ from polyharness.handoff.seal import WithheldPath
 from polyharness.handoff.versions import OtherVersion, other_versions
 from polyharness.lifecycle.installing import ToInstall
 from polyharness.lifecycle.view import SessionView, view_session
+from polyharness.linking.setup_state import read_state
 from polyharness.session.events.handoff import SnapshotShared
 from polyharness.session.events.work import SessionResumed
 from polyharness.session.listing import session_ids
@@ -49,9 +50,10 @@ class Resumed(SessionView):
 
     @property
     def to_install(self) -> ToInstall:
-        """While the session is not trusted, what an earlier resume restored has not been installed either."""
-        writable = (repo.name for repo in self.repos if repo.path and not repo.read_only)
-        return ToInstall([name for name in writable if self.concerns or name in self.restored])
+        """With what an earlier resume restored, and was not allowed to install or did not finish installing."""
+        writable = {repo.name: repo.path for repo in self.repos if repo.path and not repo.read_only}
+        pending = {name for name, path in writable.items() if not read_state(path).installed}
+        return ToInstall([name for name in writable if self.concerns or name in {*self.restored, *pending}])
 
 
 def resume(home: Home, source: str, *, take: str | None = None, removed: bool = False) -> Resumed:

@@ -289,7 +289,8 @@ class Installation:
             yield
         except PolyError as error:
             first = "Install it" if isinstance(error, MissingProgramError) else "Fix what the log shows"
-            error.hint = error.hint or f"{first}, or set {self.config_line(key, path)}."
+            is_set = getattr(settings_at(self.settings, path), key) is not None
+            error.hint = error.hint or f"{first}, or {'change' if is_set else 'set'} {self.config_line(key, path)}."
             raise
 
 

@@ -48,9 +48,11 @@ def test_someone_elses_code_runs_only_once_it_is_trusted(alice, bob, tmp_path):
     assert all(word in asked for word in ("alice", "ui.git", "ui/package.json", "ui/.claude/settings.json", "--trust"))
     assert not (tmp_path / "installed").exists()
 
-    assert bob.machine.json("resume", link, "--no-launch", "--trust")["concerns"] is None
-    assert (tmp_path / "installed").exists()
+    assert bob.machine.json("resume", link, *LOOK_ONLY, "--trust")["concerns"] is None
     bob.machine.poly("resume", link, "--no-launch")
+    (tmp_path / "installed").unlink()
+    bob.machine.poly("resume", link, "--no-launch")
+    assert not (tmp_path / "installed").exists()
 
     alice.write({"setup.py": ""})
     alice.share()

@@ -12,6 +12,7 @@ from polyharness.linking.drift import find_drift
 from polyharness.linking.links import refresh_links
 from polyharness.verify.api import VerifyOptions, run_experiment, verify
 from polyharness.verify.status import link_statuses
+from polyharness.workspace.keeping.made import written_by_hand
 from tests.support.org import commit, git, write
 from tests.support.sessions import open_session
 from tests.verify.scenes import summary
@@ -36,6 +37,7 @@ def states(scene):
 def test_consumers_follow_their_upstreams_until_they_are_unlinked(pair, machine):
     pair.open()
     assert set_up(pair.local).succeeded
+    assert not list(written_by_hand(pair.path("app") / ".venv", pair.path("app")))
     pair.edit("lib", number=20)
     refresh_links(pair.local, "lib")
     assert (total(pair), states(pair)) == (120, {"app": [("lib", "linked")]})

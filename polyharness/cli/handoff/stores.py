@@ -99,7 +99,7 @@ def list_stores(as_json: AsJson = False) -> None:
             (one.name, "bold"),
             one.url,
             "yes" if one.share_traces else "no",
-            ", ".join([*one.repos, *["all others"] * one.default]),
+            ", ".join([*one.repos, *["all others" if len(views) > 1 else "all"] * one.default]),
             listed(one.agreed),
         ]
         for one in views

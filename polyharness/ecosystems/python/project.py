@@ -173,7 +173,10 @@ class PythonProject:
         """Whether unittest would miss some of its tests."""
         files = self.test_files()
         texts = (read_text(file) for file in files)
-        return any(re.search(r"\bpytest\b|^(async )?def test", text, re.M) or "TestCase" not in text for text in texts)
+        return any(
+            re.search(r"^\s*(import|from) .*\bpytest\b|^(async )?def test", text, re.M) or "TestCase" not in text
+            for text in texts
+        )
 
     @property
     def _module_name(self) -> str:

@@ -12,6 +12,7 @@ from polyharness.ecosystems.base import INCOMPLETE, ProjectSite, Proof, Upstream
 from polyharness.ecosystems.python.project import PythonProject, modules_in
 from polyharness.ecosystems.python.venv import Venv
 from polyharness.ecosystems.python.wheels import is_shipped, missing_entry_point, unpacked
+from polyharness.workspace.keeping.made import tools_running
 
 Report = dict[str, Any]
 
@@ -26,7 +27,8 @@ def watch(site: ProjectSite) -> dict[str, str]:
     if (venv := Venv(site.folder / ".venv")).python.exists():
         # For a test command that sets PYTHONPATH for itself.
         line = f"import os, sys; os.environ.get('POLY_WITNESS') and sys.path.insert(0, {str(folder)!r})\n"
-        (venv.site_packages / "poly_witness.pth").write_text(line)
+        with tools_running(site.files.checkout):  # Or it would pass for a person's patch to the environment.
+            (venv.site_packages / "poly_witness.pth").write_text(line)
     inherited = site.runner.environment.get("PYTHONPATH")
     return {"POLY_WITNESS": "1", "PYTHONPATH": os.pathsep.join(filter(None, [str(folder), inherited]))}
 
