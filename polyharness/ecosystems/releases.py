@@ -209,6 +209,6 @@ class Releases(Protocol):
         """By package, if a lockfile of that name says where each is downloaded from."""
         return {}
 
-    def without_mirror(self, lockfile: Path, before: str, after: str, runner: Runner) -> str:
-        """The lockfile's new text, with its own registry wherever the person's mirror only stood in for that."""
+    def in_its_own_style(self, lockfile: Path, before: str, after: str, runner: Runner) -> str:
+        """The lockfile's new text, without what its tool changed on the side, such as naming the person's mirror."""
         return after

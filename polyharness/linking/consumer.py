@@ -300,7 +300,7 @@ class Consumer:
             return
         runner = next(iter(self._installers.values()), self.runner.for_install())
         written = path.read_bytes().decode(errors="surrogateescape")
-        if (after := releases.without_mirror(path, before, written, runner)) != written:
+        if (after := releases.in_its_own_style(path, before, written, runner)) != written:
             path.write_bytes(after.encode(errors="surrogateescape"))
         old, new = (releases.registries_in(path.name, text) for text in (before, after))
         known = {registry for registries in old.values() for registry in registries}

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import typer
 
+from polyharness.base.text import listed
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson, Repos, SessionRef
 from polyharness.cli.output import ExitCode, Piece, emit, say, table
@@ -66,10 +67,11 @@ def _show(result: SetupResult) -> None:
 
 
 def _row(repo: RepoSetup) -> list[Piece]:
+    linked = sorted({link.package for link in repo.links if link.proven})
     style = {"ready": "green", "failed": "red", "skipped": "dim"}[repo.state]
     if repo.state == "skipped" and repo.error:
         return [repo.repo, (repo.state, style), (f"({repo.error.message} {repo.error.hint})", "dim")]
-    return [repo.repo, (repo.state, style), ", ".join(sorted({link.package for link in repo.links if link.proven}))]
+    return [repo.repo, (repo.state, style), ", ".join(linked) if len(linked) < 6 else listed(linked, 4)]
 
 
 def install(local: LocalSession, wanted: ToInstall, *, trust: bool = False) -> None:

@@ -25,6 +25,7 @@ from polyharness.lifecycle.checkpoints import CheckpointView, list_checkpoints, 
 from polyharness.lifecycle.installing import obtain_trust
 from polyharness.lifecycle.resume import Resumed
 from polyharness.lifecycle.resume import resume as resume_session
+from polyharness.session.events.rollout import RolloutStarted
 from polyharness.session.listing import list_local
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.lookup import local_session, session_around
@@ -118,7 +119,8 @@ def resume(
     local = local_session(home, resumed.id)
     if trust or not (no_launch and no_setup):
         _require_consent(local, given=trust)
-    if not no_setup:
+    is_rollout = local.state().latest(RolloutStarted) is not None  # It installs each repo only to test it.
+    if not (no_setup or is_rollout):
         from polyharness.cli.delivery.setup import install
 
         install(local, resumed.to_install)
@@ -129,7 +131,7 @@ def resume(
     if not (no_launch or as_json) and terminal.is_interactive():
         _talk(local, resumed)
     else:
-        next_step = f'poly run -s {short_id(local.id)} "..."'
+        next_step = f"poly rollout -s {short_id(local.id)}" if is_rollout else f'poly run -s {short_id(local.id)} "..."'
         emit(replace(resumed, concerns=concerns(local)), as_json, lambda _: say(("\nNext: ", "dim"), next_step))
 
 

@@ -161,7 +161,10 @@ class NodeReleases(Releases):
         hosts = {name: {host[1] for host in map(_HOST.match, some) if host} for name, some in addresses.items()}
         return {name: some for name, some in hosts.items() if some}
 
-    def without_mirror(self, lockfile: Path, before: str, after: str, runner: Runner) -> str:
+    def in_its_own_style(self, lockfile: Path, before: str, after: str, runner: Runner) -> str:
+        old, new = (re.match(r"\{\r?\n([ \t]+)", text) for text in (before, after))
+        if lockfile.name in NPM.lockfiles and old and new:  # npm indents it as package.json is, and so edits each line.
+            after = re.sub(rf"(?m)^(?:{new[1]})+", lambda found: old[1] * (len(found[0]) // len(new[1])), after)
         return without_mirror(before, after, runner.at(lockfile.parent), is_yarn=lockfile.name == "yarn.lock")
 
 

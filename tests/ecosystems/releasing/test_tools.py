@@ -216,14 +216,17 @@ def test_npm_moves_a_members_dependency_where_it_lies(overrides, machine, org, t
         assert (packages["node_modules/ui"]["version"], packages["kit"]["dependencies"]) == ("1.5.0", {"ui": "^1.0.0"})
 
 
-def test_npms_first_format_of_lockfile_is_kept(machine, org, tmp_path):
+def test_the_format_and_indentation_of_npms_lockfile_are_kept(machine, org, tmp_path):
     with ecosystem(machine, "npm") as world:
         world.release("ui")
         world.lock_command = "npm install --lockfile-version=1"
         world.add_repo(org, "app", needs={"ui": "1.0.0"})
+        lockfile = org.clones / "app/package-lock.json"
+        lockfile.write_text(json.dumps(json.loads(lockfile.read_text()), indent=3) + "\n")
         world.release("ui", "2.0.0")
         Consumer(Runner(org.clones / "app", tmp_path / "log")).move_to([Release("npm", "ui", "2.0.0")])
-        lock = json.loads((org.clones / "app/package-lock.json").read_text())
+        lock = json.loads(lockfile.read_text())
+        assert lockfile.read_text() == json.dumps(lock, indent=3) + "\n"
         assert (lock["lockfileVersion"], lock["dependencies"]["ui"]["version"]) == (1, "2.0.0")
 
 
