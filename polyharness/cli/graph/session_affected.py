@@ -24,7 +24,7 @@ def _show_impact(impact: Impact) -> None:
         _show_change(change, [call for call in impact.unserved if call.repo == change.repo])
         say()
     if impact.unsearched:
-        show_problems("Not searched:", impact.unsearched)
+        show_problems(" limited the search", impact.unsearched)
     if impact.repos:
         say((what_was_searched(impact), "dim"))
         say((LIMITS, "dim"))
