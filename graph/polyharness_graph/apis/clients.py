@@ -28,6 +28,7 @@ from polyharness_graph.apis.urls import ANY_METHOD, as_url, method_in, method_of
 
 # A wrapper's URL, which ends in a parameter such as `path` or in a field such as `request.url`.
 _WRAPPED = re.compile(r"(.+?)/?\{(?:[\w ]*(?i:url|uri|path|endpoint|resource|route)[\w ]*|@[a-z]\w*\.(?:url|path))\}")
+_QUERY = re.compile(r"\?.*|(?<=\})\{[\w ]*(?i:query|search|params|qs)[\w ]*\}$")
 _PROXY_PATHS = ("/", "^/")
 _SETS_BASE = Sign(r"""(?i)base_?(?:ur[li]|address|path)["']? ?(?:[=:]|\{ get)|api\.base =|prefixurl""")
 _SETS_GENERATED_PATH = Sign(f"(?:{'|'.join(GENERATED_PATHS)}) :?=")
@@ -47,7 +48,8 @@ def read(source: SourceFile, routes: Collection[tuple[int, str]]) -> Iterator[Fi
             continue
         if isinstance(row, Request):
             requests.append(range(start_of(call.node), call.node.range().end.index))
-            yield from _request(source, row, call, text)
+            for url in _each_path(source, source.argument(call, row.at)) or [text]:
+                yield from _request(source, row, call, url)
         elif isinstance(row, Base):
             yield from _base(source, call.head, text, is_shared=True)
         elif isinstance(row, Lookup):
@@ -76,8 +78,15 @@ def _lookup(source: SourceFile, row: Lookup, call: Call, origin: str) -> Iterato
         yield Mention("calls", "http", f"{method_in(call.tail[len(call.name) :])} {origin}/{path}", call.line)
 
 
+def _each_path(source: SourceFile, argument: SgNode | None) -> list[str]:
+    """If the code chooses between several. A choice between hosts is of one service in several environments."""
+    options = source.alternatives(argument) if argument else []
+    urls = list(dict.fromkeys(template(source, one) for one in options)) if len(options) > 1 else []
+    return urls if len({url.rpartition("//")[2].partition("/")[0] for url in urls}) == 1 else []
+
+
 def _request(source: SourceFile, row: Request, call: Call, url: str) -> Iterator[Finding]:
-    if (wrapped := _WRAPPED.fullmatch(url)) and plain(base := wrapped[1]):
+    if (wrapped := _WRAPPED.fullmatch(_QUERY.sub("", url))) and plain(base := wrapped[1]):
         # The requests are the calls to the wrapper. In `/files/${path}` the path is only a parameter.
         is_parameter = re.search(r"\w/$", url[: len(base) + 1]) and "api" not in base.lower()[-8:]
         if not is_parameter:

@@ -13,6 +13,7 @@ from ast_grep_py import SgNode, SgRoot
 
 from polyharness_graph.apis.grammars import (
     ARGUMENT_LISTS,
+    CHOICES,
     GRAMMARS,
     HOLDERS,
     MEMBERS,
@@ -27,6 +28,7 @@ _CALLED_BACKWARDS = re.compile(r"[(<{\]] ?(\w+)")
 _ANNOTATION = re.compile(r"@(\w+)")
 _WORD = re.compile(r"\w+")
 _OWN = re.compile(r"^(?:\$?this|self|static|cls)(?:\.|->|::)|^[$@]+")
+_BLOCK = re.compile(r"block|body|case|default|if_statement|else|statement_list")
 _BODIES = {"block", "statement_block", "compound_statement", "function_body", "statements", "body_statement"}
 _BODIES |= {"statement_list", "expression_statement", "return_statement", "jump_expression", "lambda_literal"}
 _BLOCKS = {"do_block", "block", "annotated_lambda"}
@@ -253,6 +255,26 @@ class SourceFile:
         node = unwrap(node)
         is_name = node.kind() in MEMBERS or node.kind().endswith(("identifier", "name", "variable"))
         return binding.value if is_name and (binding := self.binding(node)) else node
+
+    def alternatives(self, node: SgNode) -> list[SgNode]:
+        """The branches of a conditional expression, or what the branches before a variable's use assign to it."""
+        if (value := unwrap(self.value(node))).kind() in CHOICES:
+            branches = parts(value)[::2] if self.language == "python" else parts(value)[1:]
+            return [
+                one
+                for branch in branches
+                for one in (self.alternatives(branch) if branch.kind() in CHOICES else [branch])
+            ]
+        if value == unwrap(node):
+            return [node]
+        start, found = start_of(node), []
+        for one in reversed(self._variables_named(own_name(unwrap(node).text()))):
+            if one.scope and start in one.scope and one.value.stop <= start:
+                found.append(one.binding.value)
+                block = next((up for up in one.binding.node.ancestors() if _BLOCK.search(up.kind())), None)
+                if block is None or start in _span(block):  # It always runs, and so hides the earlier ones.
+                    break
+        return found[::-1] or [node]
 
     def function_named(self, name: str) -> SgNode | None:
         return self._functions.get(name)

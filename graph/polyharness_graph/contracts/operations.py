@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from polyharness_graph.apis.findings import Api
+from polyharness_graph.apis.paths import distinctive
 from polyharness_graph.contracts.comparison import Comparison, Reach, counted
 from polyharness_graph.contracts.members import lines_with
 from polyharness_graph.contracts.model import GONE, Loss, Use
@@ -79,8 +80,11 @@ class Operations(Comparison):
         for loss in self.losses:
             parts = segments(loss.name)
             if loss.protocol == "http" and tuple(parts) not in served and (words := [p for p in parts if p != "{}"]):
-                path = "/".join(r"[$#]?\{[^/]*\}" if part == "{}" else re.escape(part) for part in parts)
-                pattern = re.compile(rf"""["'`}}]/{path}/?["'`?]""")
+                steps = [r"/[$#]?\{[^/]*\}" if part == "{}" else f"/{re.escape(part)}" for part in parts]
+                # A start such as `/api/v1` is often in the wrapper.
+                start = next((n for n, part in enumerate(parts) if part == "{}" or distinctive((part,))), 0)
+                path = "".join(f"(?:{step})?" for step in steps[:start]) + "".join(steps[start:])
+                pattern = re.compile(rf"""["'`}}]{path}/?["'`?]""")
                 for file, line in lines_with(caller, project, words[-1], pattern):
                     if (file, line) not in read:
                         yield loss, Use(caller.repo, file, line, "it has the path, and may not be a call")

@@ -67,7 +67,9 @@ def place(file: str | None, line: int | None) -> str:
 
 
 def _show_users(answer: Affected) -> None:
-    if not answer.direct and not answer.indirect:
+    if not answer.direct and answer.kind == "api":
+        say("No use was found in an indexed repo. poly cannot see one whose address is put together at run time.")
+    elif not answer.direct and not answer.indirect:
         say(f"No indexed repo {'is known to use' if answer.possible else 'uses'} it.")
     is_mixed = len({(user.ecosystem, user.package) for user in answer.direct}) > 1
     groups = [(_group(user, answer.version or ""), user) for user in answer.direct]

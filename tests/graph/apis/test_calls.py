@@ -36,6 +36,33 @@ def test_a_call_is_read(path, source, expected):
 
 
 @pytest.mark.parametrize(
+    ("path", "source", "expected"),
+    [
+        ("a.js", "api.get(all ? '/posts' : '/feed')", ["GET /feed", "GET /posts"]),
+        ("a.js", "fetch(live ? 'http://one/feed' : 'http://localhost/feed')", ["GET /feed"]),
+        (
+            "a.js",
+            "function f() { let u; switch (k) { case 1: u = '/feed'; break; default: u = '/posts' }; api.get(u) }",
+            ["GET /feed", "GET /posts"],
+        ),
+        (
+            "a.py",
+            "def f():\n u = '/old'\n u = '/feed'\n if k:\n  u = '/posts'\n requests.get(u)",
+            ["GET /feed", "GET /posts"],
+        ),
+    ],
+)
+def test_each_path_that_a_call_may_take_is_read(path, source, expected):
+    assert sorted(found("calls", {path: source})) == expected
+
+
+@pytest.mark.parametrize("ending", ["", " + query", " + '?' + new URLSearchParams(query)"])
+def test_a_wrapper_that_adds_a_query_gives_its_callers_their_base(ending):
+    wrapper = f"function send(options, query) {{ return fetch('/api' + options.url{ending}) }}"
+    assert found("calls", {"client.js": wrapper, "page.js": "api.get('/feed')"}) == ["GET /api/feed"]
+
+
+@pytest.mark.parametrize(
     ("path", "source"),
     [
         ("a.py", 'import requests\n# requests.get("http://u/users")\nsession.get("user")\ncache.get("/users")'),

@@ -86,10 +86,12 @@ def test_a_route_that_only_moves_out_of_the_readers_sight_is_unknown_and_not_los
     assert "app.py:15 still names it" in unknown(found)
 
 
-def test_a_path_that_goes_through_a_wrapper_is_a_doubtful_use():
-    repos = REPOS | {"web": {"api.js": CALL, "bills.js": "export const all = () => ask(verb, '/invoices')\n"}}
-    found = change(repos, orders={"app.py": APP.replace("/invoices", "/bills")})
-    assert uses(found) == {"GET /invoices is gone": ["bills.js:1?"]}
+@pytest.mark.parametrize("base", ["", "/api/v1"])
+def test_a_path_that_goes_through_a_wrapper_is_a_doubtful_use(base):
+    web = {"api.js": CALL, "bills.js": "export const all = () => ask(verb, '/invoices')\n"}
+    orders = {"app.py": APP.replace("/invoices", f"{base}/invoices")}
+    found = change({"orders": orders, "web": web}, orders={"app.py": APP.replace("/invoices", "/bills")})
+    assert uses(found) == {f"GET {base}/invoices is gone": ["bills.js:1?"]}
 
 
 @pytest.mark.parametrize(
