@@ -11,7 +11,7 @@ from polyharness_graph.apis.names import names_service, public_domain, service_k
 from polyharness_graph.apis.offers import Offer, Service, may_be_same
 from polyharness_graph.apis.paths import MOST_RIVALS, Fit, Routes, distinctive
 from polyharness_graph.apis.urls import PARAMETER, endpoint, split_endpoint
-from polyharness_graph.board import Board, Note
+from polyharness_graph.board import Board, Key, Note
 from polyharness_graph.model import DoubtfulEdge, Edge
 
 _LEAST_CONFIDENCE = 0.5
@@ -67,17 +67,26 @@ class Offers:
 
 
 def offer_notes(repo: str, apis: Sequence[Api], _: Board) -> Iterator[Note]:
-    """A route can be found through its repo, and through the last word of its path that is not commonplace."""
     # Without their places, offers that only move in their files disturb no caller.
-    offers = [Offer(repo, api._replace(file="", line=0)) for api in apis if api.is_offer and api.protocol != "queue"]
-    routes = [offer for offer in offers if offer.api.protocol == "http"]
-    yield from ((("offer", *_short_name(one.api)), one) for one in offers if one.api.protocol != "http")
-    for route in routes:
-        plain = (repo, *route.api)  # Named tuples are slow to pickle.
-        yield ("routes of", repo), plain
-        yield from ((("routes with", word), plain) for word in _distinctive_words(route.api)[-1:])
-    yield from ((("serves as", key), repo) for key in {key for one in routes for key in service_keys(*one.service)})
-    yield from ((("serves at", host), repo) for host in {one.api.host for one in routes} - {""})
+    offers = [api._replace(file="", line=0) for api in apis if api.is_offer and api.protocol != "queue"]
+    yield from ((("offer", *_short_name(api)), Offer(repo, api)) for api in offers if api.protocol != "http")
+    routes = [api for api in offers if api.protocol == "http"]
+    for api in routes:
+        plain = (repo, *api)  # Named tuples are slow to pickle.
+        yield from ((key, plain) for key in _keys_of_route(repo, api))
+    yield from (
+        (("serves as", key), True) for key in {key for api in routes for key in service_keys(repo, api.project)}
+    )
+
+
+def _keys_of_route(repo: str, api: Api) -> Iterator[Key]:
+    """Its repo and its last distinctive word. If it ends like `/health`, also what its service is called."""
+    yield "routes of", repo
+    yield from (("routes with", word) for word in _distinctive_words(api)[-1:])
+    words = tuple(word for word in split_endpoint(api.name)[1] if word != PARAMETER)
+    if not distinctive(words[-1:]):
+        yield from (("commonplace routes as", key) for key in service_keys(repo, api.project))
+        yield from [("commonplace routes at", api.host)] if api.host else ()
 
 
 class Matcher:
@@ -181,10 +190,10 @@ class Matcher:
 
     def _by_commonplace(self, repo: str, call: Api, named: Service | None) -> Iterator[tuple[Fit, Offer]]:
         """A path such as `/health` leads only to the caller's own repo, or to one that the host names."""
-        keys = [("serves as", key) for key in target_keys(call.host)]
-        keys += [("serves at", call.host)] if keys or public_domain(call.host) else []
-        others = [named[0]] if named else [other for key in keys for other in self._board.read(*key)]
-        fits = (found for one in sorted({repo, *others}) for found in self._routes_of(one).reached_by(call.name))
+        keys = [("commonplace routes as", key) for key in sorted(target_keys(call.host))]
+        keys += [("commonplace routes at", call.host)] if keys or public_domain(call.host) else []
+        keys = [*([("routes of", named[0])] if named else keys), ("routes of", repo)]
+        fits = (found for key in keys for found in self._board.derived(_routes, *key).reached_by(call.name))
         return (found for found in fits if not distinctive(found[0].shared))
 
     def _routes_of(self, repo: str) -> Routes:

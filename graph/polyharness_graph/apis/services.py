@@ -11,6 +11,9 @@ from polyharness_graph.apis.names import name_key, words_of
 from polyharness_graph.apis.offers import Service
 from polyharness_graph.board import Board, Note, Overall, Steps
 
+Running = dict[Service, bool]
+"""Services, each with whether it is running."""
+
 _SPELLINGS = ("own name", "alias", "own key", "alias key", "shortened key", "stem")
 """The ways in which a name can fit a service, the surest first."""
 
@@ -23,17 +26,16 @@ class _Profile(NamedTuple):
 class Services:
     def __init__(self, board: Board) -> None:
         self._board = board
-        self._found: dict[tuple[str, str], Service | None] = {}
 
     def has_api(self, service: Service) -> bool:
-        return self._profile(service).offers > 0
+        return _profile(self._board, service).offers > 0
 
     def has_port(self, service: Service) -> bool:
         return bool(self._board.read("port", *service))
 
     def is_running(self, service: Service) -> bool:
         """A library can share a service's name, but nobody calls it."""
-        return self._profile(service).is_running
+        return _profile(self._board, service).is_running
 
     def owner(self, repo: str, api: Api) -> Service | None:
         """The service that a row speaks for."""
@@ -49,28 +51,32 @@ class Services:
 
     def named(self, name: str, near: str) -> Service | None:
         """The one service of that name or `:port`, in the repo `near` if there are several."""
-        if (name, near) not in self._found:
-            running = self._fitting(name, near)
-            fitting = [one for one in running if one[0] == near] or list(running)
-            fitting = [one for one in fitting if running[one]] or fitting
-            # A repo's name stands for its main service.
-            is_clear = len(fitting if name.startswith(":") else {repo for repo, _ in fitting}) == 1
-            main = max(sorted(fitting), key=lambda one: self._profile(one).offers) if is_clear else None
-            self._found[name, near] = main
-        return self._found[name, near]
+        by_repo, from_elsewhere = self._board.derived(_bearers, name)
+        return _main(self._board, name, by_repo[near]) if near in by_repo else from_elsewhere
 
-    def _fitting(self, name: str, near: str) -> dict[Service, bool]:
-        """Each with whether it is running."""
-        if name.startswith(":"):
-            return dict(self._board.read("alias", name))
-        exact, key = _exact(name), name_key(name)
-        spelled = zip(_SPELLINGS, (exact, exact, key, key, key, _stem(key)), strict=True)
-        found = next(filter(None, (self._board.read(*one) for one in spelled if one[1])), ())
-        is_telling = key or "gateway" in exact  # Any repo may have a folder `api` or `backend`.
-        return {one: is_running for one, is_running in found if is_telling or one[0] == near or one[1] == "."}
 
-    def _profile(self, service: Service) -> _Profile:
-        return next(iter(self._board.read("service", *service)), _Profile())
+def _bearers(board: Board, name: str) -> tuple[dict[str, Running], Service | None]:
+    """By repo, and the one that is meant in any other repo. Thousands can share a port or the name of a folder."""
+    exact, key = _exact(name), name_key(name)
+    spelled = zip(_SPELLINGS, (exact, exact, key, key, key, _stem(key)), strict=True)
+    keys = [("alias", name)] if name.startswith(":") else [one for one in spelled if one[1]]
+    found: Running = dict(next(filter(None, (board.read(*one) for one in keys)), ()))
+    by_repo: dict[str, Running] = {}
+    for service, is_running in found.items():
+        by_repo.setdefault(service[0], {})[service] = is_running
+    is_telling = name.startswith(":") or key or "gateway" in exact  # Any repo may have a folder `api` or `backend`.
+    return by_repo, _main(board, name, {one: found[one] for one in found if is_telling or one[1] == "."})
+
+
+def _main(board: Board, name: str, bearers: Running) -> Service | None:
+    """A repo's name stands for its main service."""
+    fitting = [service for service, is_running in bearers.items() if is_running] or list(bearers)
+    is_clear = len(fitting if name.startswith(":") else {repo for repo, _ in fitting}) == 1
+    return max(sorted(fitting), key=lambda service: _profile(board, service).offers) if is_clear else None
+
+
+def _profile(board: Board, service: Service) -> _Profile:
+    return next(iter(board.read("service", *service)), _Profile())
 
 
 def _own_names(repo: str, apis: Sequence[Api], _: Board) -> Iterator[Note]:
