@@ -150,7 +150,7 @@ def test_the_preview_says_what_goes_and_what_a_person_edited_before_the_turn_sta
     changed, same = plan.preview.repos
     assert [(one.path, one.fate, one.added, one.removed) for one in changed.files] == [
         ("a.txt", "restored", 2, 0),
-        ("dir/c.txt", "restored", 1, 0),
+        ("dir/c.txt", "brought back", 1, 0),
         ("new", "deleted", 0, 1),
     ]
     assert [one[8:] for one in changed.commits_undone] == ["The agent's"]
@@ -318,5 +318,5 @@ def test_the_command_waits_for_agents_asks_first_and_the_agent_is_told(machine, 
     assert machine.json("rewind", "last", "--yes", **here)["repos"][0]["state"] == "changes"
     assert [one["undone"] for one in machine.json("rewind")["moments"]] == [True, False]
     machine.poly("run", "--repo", "ui", "Go on")
-    assert 'The work of your turns "Edit it" is gone' in agent.prompts()[-1].context
+    assert 'The work of your turns "Edit it" was undone' in agent.prompts()[-1].context
     assert (ui / "a.txt").read_text() == FILES["a.txt"]

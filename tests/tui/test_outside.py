@@ -111,7 +111,7 @@ async def test_effort_is_picked_and_a_real_turn_is_rewound_by_esc_esc_and_brough
         assert not (local.workspace / "ui/new.py").exists()
         await person.press("ctrl+c")
         await person.type("/rewind\n")
-        await person.sees("restored  new.py")
+        await person.sees("brought back  new.py")
         await person.press("enter")
         await person.agrees_to("Undo that rewind?")
         await person.until((local.workspace / "ui/new.py").exists)

@@ -106,7 +106,7 @@ def test_agents_can_verify_and_link(pair, home):
     pair.open()
     pair.edit("lib", number=2)
     tools = Tools(home, pair.local)
-    assert "app: upstream_break. The change in lib causes 1 failure. To fix in: lib." in tools("verify")
+    assert "app: upstream_break. The change in lib causes 1 failure here. To fix in: lib." in tools("verify")
     assert "app is linked to lib" in tools("link")
 
 

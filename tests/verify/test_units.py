@@ -235,7 +235,7 @@ def test_only_a_workers_own_config_opens_its_sandbox(machine, org, worker, sandb
     assert plain.judge(cache=False).verdict == "pass"
 
     machine.configure(repos={"app": {"test": "true", "env": {"LD_PRELOAD": "./first.so"}}})
-    assert "takes LD_PRELOAD only from its own config" in plain.judge().reason
+    assert "reads LD_PRELOAD only from its own config" in plain.judge().reason
 
 
 def test_a_worker_without_a_sandbox_is_named_or_refused(machine, org, worker, monkeypatch):

@@ -25,7 +25,7 @@ from polyharness.workspace.snapshot.returning import Return
 OWN_CLONE = "It is your own clone, which is rewound only if you ask for that."
 
 _DIFF = ("-c", "core.quotePath=false", "diff-tree", "-r", "--no-color", "--no-ext-diff", "--no-textconv")
-_FATES = {"A": "restored", "D": "deleted"}
+_FATES = {"A": "brought back", "D": "deleted"}
 _MOST_COMMITS = 50
 
 

@@ -35,7 +35,7 @@ from polyharness_tui.work import in_thread
 
 _PAUSE_IN_MOVING = 0.15
 _MOST_ROWS = 30
-_FATES = {"deleted": "red", "restored": "green"}
+_FATES = {"deleted": "red", "brought back": "green"}
 
 
 class RewindScreen(SessionPage):
