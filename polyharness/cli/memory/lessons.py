@@ -57,7 +57,7 @@ def add(
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add a lesson. If a store is set, the lesson is shared immediately."""
+    """Add a lesson. It goes to your store at once if work on its repos may go there."""
     with _lesson_author(session) as who:
         added = lessons.add_lesson(
             who, text, when=when, error=error, evidence=evidence, repos=repos or (), package=package
