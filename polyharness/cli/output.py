@@ -51,8 +51,11 @@ def print_json(result: object) -> None:
 
 def say(*pieces: Piece, end: str = "\n", stderr: bool = False) -> None:
     """One line. It is never wrapped or cut, so that paths and commands can be copied."""
+    _show([_safe(piece) for piece in pieces], end=end, stderr=stderr)
+
+
+def _show(parts: Sequence[tuple[str, str]], *, end: str, stderr: bool = False) -> None:
     stream = sys.stderr if stderr else sys.stdout
-    parts = [_safe(piece) for piece in pieces]
     if stream.isatty():
         from rich.text import Text
 
@@ -96,13 +99,16 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Piece]], *, indent: s
     header = [[(heading.upper(), "dim") for heading in headings]] if headings else []
     lines = [[(" ".join(text.split("\n")), style) for text, style in map(_safe, row)] for row in (*header, *rows)]
     widths = [max(_width(text) for text, _ in column) for column in zip(*lines, strict=True)]
+    parts: list[tuple[str, str]] = []
     for line in lines:
         while line and not line[-1][0]:
             line.pop()
         padded = [
             (text + " " * (width - _width(text) + 2), style) for (text, style), width in zip(line, widths, strict=False)
         ]
-        say(indent, *padded[:-1], *line[-1:])
+        parts += [(indent, ""), *padded[:-1], *line[-1:], ("\n", "")]
+    if parts:
+        _show(parts, end="")
 
 
 def section(heading: str, rows: Sequence[Sequence[Piece]], *, style: str = "bold") -> None:
@@ -136,7 +142,7 @@ def _safe(piece: Piece) -> tuple[str, str]:
 
 
 def _width(text: str) -> int:
-    if text.isascii():
+    if text.replace("→", "").isascii():  # rich is slow to load.
         return len(text)
     from rich.cells import cell_len
 
