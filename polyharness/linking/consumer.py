@@ -167,7 +167,9 @@ class Consumer:
             self._run_all([one for claim in copies for one in self._asked(raising, claim, release)])
             after = self._read(release).before
             if _asked_for(after) != _asked_for(before):
-                raise PolyError(f"The tool for {copies[0].where} moves {release.package} only by editing a manifest.")
+                raise PolyError(
+                    f"Updating {release.package} in {copies[0].where} would also change what its manifest asks for."
+                )
             if len(left := _raisable(after, release)) >= len(copies):
                 raise StillLockedError(replace(left[0], kind="generated"), release)
             for lockfile, text in locked:

@@ -60,7 +60,8 @@ def _with_pairs(verdict: RepoVerdict, compared: list[MixedPair]) -> RepoVerdict:
 
 
 def _compared(skew: Skew) -> MixedPair:
-    answers = [False if lacking else skew.is_certain or None for lacking in (skew.base_uses_lost, skew.head_uses_new)]
+    sides = zip((skew.base_uses_lost, skew.head_uses_new), skew.is_certain, strict=True)
+    answers = [False if lacking else is_certain or None for lacking, is_certain in sides]
     return MixedPair(skew.provider, skew.caller, answers[0], answers[1], tested=False)
 
 

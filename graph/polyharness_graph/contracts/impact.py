@@ -66,7 +66,7 @@ class Contracts:
         for provider, caller in self._pairs:
             lost, is_sure_of_lost = self._needed(self._bases, self._heads, provider, caller)
             new, is_sure_of_new = self._needed(self._heads, self._bases, provider, caller)
-            skews.append(Skew(provider, caller, lost, new, is_sure_of_lost and is_sure_of_new))
+            skews.append(Skew(provider, caller, lost, new, (is_sure_of_lost, is_sure_of_new)))
         return skews
 
     def _needed(self, old: Revisions, new: Revisions, provider: str, caller: str) -> tuple[list[Loss], bool]:

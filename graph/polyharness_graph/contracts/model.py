@@ -102,5 +102,5 @@ class Skew:
     """What the caller's base uses and the provider's head has lost. If any, the provider cannot go first."""
     head_uses_new: list[Loss]
     """What the caller's head uses and only the provider's head serves. If any, the caller cannot go first."""
-    is_certain: bool
-    """If not, a use is in doubt or something that it calls could not be compared, so an empty list proves nothing."""
+    is_certain: tuple[bool, bool]
+    """For each of those lists. If a use is in doubt or could not be compared, an empty one proves nothing."""

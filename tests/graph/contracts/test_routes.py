@@ -228,8 +228,14 @@ def test_a_new_call_that_its_provider_does_not_serve_is_named(before, added, exp
 )
 def test_skews_say_which_side_cannot_go_first(edits, expected):
     (skew,) = contracts(REPOS, edits).skews()
-    assert (skew.provider, skew.caller, skew.is_certain) == ("orders", "web", True)
+    assert (skew.provider, skew.caller, skew.is_certain) == ("orders", "web", (True, True))
     assert tuple([loss.name for loss in side] for side in (skew.base_uses_lost, skew.head_uses_new)) == expected
+
+
+def test_a_doubt_about_the_new_route_leaves_the_provider_safe_to_go_first():
+    web = ADAPTED | {"link.js": "export const link = (id) => ask(verb, `/purchases/${id}`)\n"}
+    (skew,) = contracts(REPOS, {"orders": {"app.py": APP + RENAMED["app.py"]}, "web": web}).skews()
+    assert (skew.base_uses_lost, skew.is_certain) == ([], (True, False))
 
 
 def test_the_types_of_a_types_fields_belong_to_the_handler_too():

@@ -86,7 +86,7 @@ def test_without_buf_a_changed_proto_is_unknown_and_a_lost_service_is_still_seen
     assert "the extra `protobuf`" in unknown(found)
     assert list(concerns(found)) == ["shop.CartService"]
     (skew,) = contracts(GRPC, {"cart": {"proto/shop/item.proto": ITEM.replace("int32", "string")}}).skews()
-    assert (skew.base_uses_lost, skew.is_certain) == ([], False)
+    assert (skew.base_uses_lost, skew.is_certain[0]) == ([], False)
     assert uses(edited(GRPC, "CartService", "Baskets")) == {"shop.CartService is gone": ["main.go:4"]}
 
 
