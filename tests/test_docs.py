@@ -22,7 +22,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("name", ["commands.md", "config.md", "json.md"])
+@pytest.mark.parametrize("name", ["commands.md", "config.md", "json.md", "events.md"])
 def test_a_generated_page_is_current(name):
     generate = runpy.run_path(str(ROOT / "docs/generate.py"))["PAGES"][name]
     assert (ROOT / "docs/reference" / name).read_text() == generate(), "run `make docs`"

@@ -53,7 +53,11 @@ class TeamConfig:
 
     @classmethod
     def parse(cls, store: str, text: str, where: object) -> Self:
-        return cls(store, text, parse_toml(TeamSettings, text, where, manual="docs/team.md lists what can be shared."))
+        return cls(
+            store,
+            text,
+            parse_toml(TeamSettings, text, where, manual="docs/reference/team.md lists what can be shared."),
+        )
 
     def repo_tables(self) -> dict[str, RepoSettings]:
         """Its `default` is the store that it came from. The team has not agreed to one that the person moves to."""

@@ -1,4 +1,4 @@
-"""What every store does. It knows nothing of sessions: docs/formats.md says what is kept under which key."""
+"""What every store does. It knows nothing of sessions: docs/reference/formats.md says what is kept under which key."""
 
 import hashlib
 import json

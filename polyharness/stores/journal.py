@@ -1,7 +1,8 @@
 """A bucket's journal, which tells a reader which sessions were written without a listing of them all.
 
 A writer leaves a mark before it writes a session's entry, and another after. The scheduled job lists the whole store,
-writes down what it found as the check, and clears the marks that the check covers. docs/formats.md has the details.
+writes down what it found as the check, and clears the marks that the check covers.
+docs/reference/formats.md has the details.
 """
 
 import os

@@ -36,7 +36,7 @@ class ConfigOffer:
 
 def read_shared(home: Home, location: Location, path: Path) -> TeamConfig:
     if not path.is_file():
-        raise PolyError(f"There is no file {path}.", hint="docs/team.md shows a team's config.")
+        raise PolyError(f"There is no file {path}.", hint="docs/reference/team.md shows a team's config.")
     shared = _parsed(location, read_text(path), path)
     if not shared.config.model_fields_set:  # It would undo every tie that keeps a repo out of the store.
         raise PolyError(f"{path} has no settings.", hint="To remove all of the team's settings, write `sources = []`.")

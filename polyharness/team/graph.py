@@ -1,4 +1,4 @@
-"""The graph's way out of a store. docs/formats.md describes the edition."""
+"""The graph's way out of a store. docs/reference/formats.md describes the edition."""
 
 import json
 from collections.abc import Iterator
