@@ -236,6 +236,9 @@ def test_facts_that_cannot_be_linked_do_not_take_ones_own_graph_away(acme, newco
     use = {"repo": "ui", "manifest": "a.tf", "line": 1, "ecosystem": "terraform", "package": "a/b", "range": ""}
     put_graph(newcomer, store, [({}, {"platforms": ["", [], [], [use]]})])
     assert "graph is damaged, and is not used" in notices_of_sync(newcomer)
+    with sent_to(notices := Notices()):
+        affected(newcomer.home, "ui")
+    assert "graph is damaged, and is not used" in " ".join(notices.all)
     assert names(newcomer) == ["shop"]
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from polyharness.base import progress
 from polyharness.base.home import Home
@@ -28,7 +29,12 @@ def with_published(home: Home, own: Index | None) -> Index | None:
                 _join(home, joined, own)
                 joined.set_state("inputs", inputs)
             joined.freeze()
-    return joined if joined.state("is_needed") else own
+    if not joined.state("is_needed"):
+        return own
+    if not joined.state("linked"):
+        progress.notice("The team's graph is damaged, and is not used. `poly team publish --force` replaces it.")
+        return own
+    return joined
 
 
 def _inputs(home: Home, own: Index | None) -> str:
@@ -62,20 +68,14 @@ def _join(home: Home, joined: Index, own: Index | None) -> None:
         problems += _take(joined, copy, contents, changed)
         problems += [Problem(repo, None, None, why, kind) for repo, why, kind in contents.gaps if repo not in mine]
     if not joined.state("linked"):
-        _link(joined)
+        progress.step("Linking")
+        # Facts of the right shape that no reader would have written leave it unlinked.
+        with suppress(LookupError, ValueError, RecursionError):
+            joined.link()
     joined.set_problems(_GAPS, problems)
     times = [own.state("indexed_at") if own and mine else None, *(one.indexed_at for _, one, _ in published.parts)]
     joined.set_state("indexed_at", min(filter(None, times), default=None))
     joined.set_state("published_at", min(filter(None, times[1:]), default=None))
-
-
-def _link(joined: Index) -> None:
-    progress.step("Linking")
-    try:
-        joined.link()
-    except (LookupError, ValueError, RecursionError):  # Facts of the right shape that no reader would have written.
-        progress.notice("The team's graph is damaged, and is not used. `poly team publish --force` replaces it.")
-        joined.set_state("is_needed", False)
 
 
 def _take(joined: Index, copy: GraphCopy, contents: EditionContents, repos: Mapping[Repo, str]) -> Iterator[Problem]:
