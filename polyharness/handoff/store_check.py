@@ -1,7 +1,7 @@
 """The check: what the scheduled job found when it last listed every session in a bucket.
 
 Releases before the journal leave no marks, and neither does someone who deletes or restores objects by hand. The check
-is how readers learn of such changes. Its times all come from the server's clock, so no other clock matters.
+is how readers learn of such changes. Its times are the server's, except one that can only make it look older.
 """
 
 import heapq
@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 EVERY_SESSION = tuple(f"{SESSIONS}{digit}" for digit in "0123456789abcdef")
 """Prefixes that can be listed side by side."""
 
+SKEW_SECONDS = 300
+"""How far apart two clocks may be without any effect."""
+
 _DAY = 86_400
 _RECENT_SECONDS = 7 * _DAY
 _MOST_RECENT = 20_000
@@ -36,6 +39,8 @@ class CheckContent(BaseModel):
     format: Literal[1]
     seconds: float = Field(ge=0)
     """How long the listing took. The bucket's own time for the check, less this, is when it began."""
+    began: float | None = None
+    """The same moment by the job's clock. A check that is copied or restored gets a new time from the bucket."""
     digests: dict[str, str]
     since: float | None
     recent: dict[str, str]
@@ -50,6 +55,11 @@ class Check:
     listed_at: float
     content: CheckContent | None
     """None if it is damaged, or from a newer poly."""
+
+    @property
+    def complete_until(self) -> float:
+        began = self.content.began if self.content else None
+        return self.listed_at if began is None else min(self.listed_at, began + SKEW_SECONDS)
 
 
 def read_check(journal: "Journal") -> Check | None:
@@ -73,7 +83,7 @@ class Checking:
         self._journal, self._earlier = journal, read_check(journal)
         # The marks come first, so the listing shows every write that they call done.
         self._marks = journal.marks()
-        self._started, self._since = time.monotonic(), self._recent_since()
+        self._began, self._started, self._since = time.time(), time.monotonic(), self._recent_since()
         self._written: dict[str, float] = {}
         """When each recent session was last written."""
 
@@ -92,6 +102,7 @@ class Checking:
         recent = heapq.nlargest(_MOST_RECENT, self._written, key=self._written.__getitem__)
         content = CheckContent(
             format=1,
+            began=self._began,
             digests=digests_of(listed.revisions),
             since=self._since,
             recent={key: version for id in recent for key, version in listed.sessions[id].items()},

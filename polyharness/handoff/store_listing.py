@@ -19,7 +19,7 @@ from polyharness.base.home import Cached, Home
 from polyharness.base.line_cache import Line, LineCache
 from polyharness.base.packing import in_batches
 from polyharness.handoff.layout import SESSIONS, TOMBSTONES, Listed, session_of, shard_of
-from polyharness.handoff.store_check import EVERY_SESSION, CheckContent, Checking, digests_of, read_check
+from polyharness.handoff.store_check import EVERY_SESSION, SKEW_SECONDS, CheckContent, Checking, digests_of, read_check
 from polyharness.stores import Entry, Location, Store, open_store
 
 if TYPE_CHECKING:
@@ -30,7 +30,6 @@ FEW_SESSIONS = 2000
 TRUSTED_SECONDS = 36 * 3600
 """How long the journal is followed after the last full listing. A daily job keeps well within it."""
 
-_SKEW_SECONDS = 300
 _WORTH_A_FULL_LISTING = 0.05
 """The share of the sessions that would otherwise be asked for one by one."""
 _MOST_SHARDS = 64
@@ -194,10 +193,10 @@ class _Keeper:
                 state,
                 check=check.version if check else None,
                 is_followed=bool(content and content.unmarked_at is None),
-                listed_at=max(state.listed_at, check.listed_at if check else 0),
+                listed_at=max(state.listed_at, check.complete_until if check else 0),
             )
         state = replace(state, done={mark.path: mark.session for mark in marks if mark.is_done})
-        is_recent = -_SKEW_SECONDS < time.time() - state.listed_at < TRUSTED_SECONDS
+        is_recent = -SKEW_SECONDS < time.time() - state.listed_at < TRUSTED_SECONDS
         if not full and self.state.check and state.is_followed and is_recent and self.kept.count() >= FEW_SESSIONS:
             ids = {mark.session for mark in marks if mark.path not in self.state.done}
             if content is None:  # Marks that vanish with no new check can mean a bucket that was restored.

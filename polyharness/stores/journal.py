@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from obstore.exceptions import BaseError
+from obstore.exceptions import BaseError, PermissionDeniedError
 
 from polyharness.base.activity import timed
 from polyharness.stores.bucket import Bucket, Fetched, side_by_side
@@ -21,6 +21,8 @@ _MARKS = "journal/marks/"
 _CHECK = "journal/check.json.gz"
 _SESSION_KEY = re.compile("sessions/([0-9a-f]+)/([0-9a-f]+)")
 _MARK = re.compile(rf"{_MARKS}([0-9a-f]+)\.[0-9a-f]+\.(begun|done)-[0-9a-f-]+")
+_ABSENT = (FileNotFoundError, PermissionDeniedError)
+"""To someone who may not list the whole bucket, S3 refuses a missing object like a private one."""
 
 
 class Mark(NamedTuple):
@@ -71,13 +73,14 @@ class Journal:
                 self._bucket.client.delete([mark.path for mark in marks])
 
     def check_version(self) -> str | None:
-        with self._bucket.explained(), suppress(FileNotFoundError), timed("S3", "head", _CHECK):
+        with self._bucket.explained(), suppress(*_ABSENT), timed("S3", "head", _CHECK):
             return self._bucket.client.head(_CHECK)["e_tag"]
         return None
 
     def check(self) -> Fetched | None:
-        with self._bucket.explained():
+        with self._bucket.explained(), suppress(*_ABSENT):
             return self._bucket.get(_CHECK)
+        return None
 
     def replace_check(self, content: bytes, *, after: str | None) -> bool:
         """False if another job has replaced the version `after` meanwhile."""

@@ -12,7 +12,7 @@ from polyharness.base.files import locked
 from polyharness.base.home import Home
 from polyharness.base.line_cache import Line, LineCache
 from polyharness.base.packing import pack
-from polyharness.handoff.layout import TOMBSTONES, digest_of, is_session_key, session_of
+from polyharness.handoff.layout import SESSIONS, TOMBSTONES, digest_of, is_session_key, session_of
 from polyharness.handoff.published import ADDED, by_shard, folder_of
 from polyharness.handoff.store_listing import StoreListing
 from polyharness.handoff.team_listing import listing_line, update_listing
@@ -35,6 +35,9 @@ def publish_sessions(
     progress.step("Listing the team's sessions")
     store_listing, copy = StoreListing.checked(home, location), StoreCopy.of(home, location)
     revisions = store_listing.revisions()
+    if store_listing.store.journal and store_listing.leftovers:
+        # Their marks have just been cleared, so no reader that follows the journal would come across them.
+        store_listing.store.delete(*(f"{SESSIONS}{id}/" for id in store_listing.leftovers))
     update_listing(home, location, store_listing, editions)
     folders = {folder: list(ids) for folder, ids in groupby(sorted(revisions), folder_of)}
     tombstones = Counter(map(folder_of, store_listing.forgotten))

@@ -1,6 +1,7 @@
 """Writes the sample of a bucket with a journal.
 
-Run `pytest tests/team/make_journal_sample.py` once when a format is introduced. Released samples never change.
+Run `pytest tests/team/make_journal_sample.py` once, with a new folder's name, when the journal gains a field or a
+format. Released samples never change.
 """
 
 from unittest import mock
@@ -13,7 +14,7 @@ from tests.team.test_journal import SAMPLES, Team
 
 
 def test_make_the_sample(person, memory_bucket):
-    (folder := SAMPLES / f"format-{FORMAT}").mkdir(parents=True)
+    (folder := SAMPLES / f"format-{FORMAT}-began").mkdir(parents=True)
     team = Team(person, memory_bucket.url, sessions=1)
     for text in ("nutmeg", "cloves"):
         memory_bucket.now += 60

@@ -8,6 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+from obstore.exceptions import PermissionDeniedError
 
 from polyharness.base.files import remove_tree
 from polyharness.base.home import Cached
@@ -340,6 +341,37 @@ def test_a_bucket_that_is_restored_from_a_copy_is_followed_back(team, memory_buc
     team.assert_reader_equals_a_newcomer()
 
 
+def test_a_check_that_is_restored_from_a_copy_is_as_old_as_it_was(team, memory_bucket):
+    memory_bucket.now += 30
+    StoreListing.checked(team.job.home, team.location)
+    memory_bucket.now += 5 * DAY
+    with as_an_older_release():
+        team.share()
+    memory_bucket.put(CHECK, memory_bucket.objects[CHECK][0])
+    assert (synced := team.sync(), synced.sessions, synced.complete_until)[1:] == (13, None)
+
+
+def test_the_job_erases_what_was_written_to_a_forgotten_session(team, memory_bucket):
+    team.forget(id := team.ids[0])
+    team.sync()
+    team.share(id, "nutmeg")
+    team.job.publish()
+    assert team.sync().complete_until
+    assert [path for path in memory_bucket.objects if f"{SESSIONS}{id}/" in path] == []
+
+
+def test_a_bucket_may_refuse_a_request_for_a_check_that_is_not_there(person, memory_bucket):
+    def refuse(verb, path):
+        if verb == "get" and path not in memory_bucket.objects:
+            raise PermissionDeniedError(path)
+
+    memory_bucket.before_request = refuse
+    team = Team(person, memory_bucket.url, sessions=2)
+    assert team.sync().sessions == 2
+    team.job.publish()
+    assert CHECK in memory_bucket.objects
+
+
 def test_a_cache_that_lost_its_sessions_gets_them_again(team):
     StoreCopy.of(team.reader.home, team.location).remove([team.ids[0]])
     remove_tree(team.reader.home.cached(Cached.TEAM_SESSIONS))
@@ -356,6 +388,7 @@ def test_a_sample_journal_keeps_its_meaning(sample, person, memory_bucket):
     assert [(mark.session, mark.is_done) for mark in marks] == [(id_of(2), True), (id_of(3), False)]
     assert check.digests == digests_of({id: team.truth()[id] for id in (id_of(0), id_of(1))})
     assert (check.recent, check.unmarked_at) == (team.store.versions(f"{SESSIONS}{id_of(1)}/"), None)
+    assert (check.began is None) == (sample.name == "format-1")
     assert team.sync().sessions == 4
 
 
