@@ -16,7 +16,7 @@ from polyharness_graph.tree import Tree
 MANIFEST_BYTES = 5_000_000
 LOCKFILE_BYTES = 64_000_000
 
-_UNEXPECTED_DATA = (AttributeError, LookupError, TypeError, ValueError)
+_UNEXPECTED_DATA = (AttributeError, LookupError, StopIteration, TypeError, ValueError)
 
 Parsed = TypeVar("Parsed")
 Memo = dict[tuple[str, str], Any]

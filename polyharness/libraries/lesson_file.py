@@ -20,7 +20,7 @@ _STARTS_A_BLOCK = ("#", "```", "~~~", "---")
 _BULLET = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s+")
 _REMARK = re.compile(r"(?:(\d{4}-\d\d-\d\d)[,:]?\s*)?([^:]*):?\s*(.*)")
 # It never backtracks, or one long number would stop every subscriber's sync.
-_VERSIONS = re.compile(r"(?:\d[\w.+-]*|[\s.,<>=!~^*|()\[\]vx-])++")
+_VERSIONS = re.compile(r"(?:\d[\w.+-]*|[\s.,<>=!~^*|()\[\]vx-]|(?!))++")
 _RETIRED = re.compile(r"^\s{0,3}#+\s*retired\W*$", re.IGNORECASE | re.MULTILINE)
 
 

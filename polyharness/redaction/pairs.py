@@ -21,7 +21,7 @@ _WORD_BEFORE = re.compile(r"(?i)\b(?:api|access|secret|private|license|unseal|re
 
 _GAP = r"[ \t]{0,80}+"
 _QUOTE = r"""\\{0,3}+["'`]"""
-_BREAK = r"(?:\s|\\[nrt]){0,120}+"
+_BREAK = r"(?:\s|\\[nrt]|(?!)){0,120}+"
 _CLOSED = rf"(?:{_QUOTE})?[\])]?\*{{0,2}}"
 _TYPE = (
     r"(?:\??:[ \t]?[&\w][\w.&'\[\]<>|?, ]{0,40}?|[ \t]+(?:As )?\[?\]?(?i:string|byte|text)|\[\w{0,20}\]"

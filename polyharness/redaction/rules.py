@@ -128,7 +128,7 @@ _ADDRESSES = (
         r"hook|hc-ping|/reset|-reset|/invite|/magic",
         r"://(?:[\w.-]{0,40}(?:hooks?|hc-ping)\.[\w.:-]{1,60}+"
         r"|\S{1,100}?/(?:[\w-]{0,12}[hH]ook\w{0,3}|[\w-]{0,9}reset[\w-]{0,9}|invite|magic[\w-]{0,5}))"
-        r"/(?!commit|blob|tree)(?:(?:[a-z_-]{1,20}|v?\d{1,20})/){0,4}+(?P<secret>[\w@/=.-]{16,}+)",
+        r"/(?!commit|blob|tree)(?:(?:[a-z_-]{1,20}|v?\d{1,20})/|(?!)){0,4}+(?P<secret>[\w@/=.-]{16,}+)",
         _is_unguessable_path,
     ),
     Rule(
@@ -153,7 +153,7 @@ _ADDRESSES = (
     Rule(
         "secret URL",
         "%3d",
-        r"(?i)(?:token|key|secret|password|signature|sig)%3D(?P<secret>(?:[\w.~-]|%2[BF]|%25){8,}+)",
+        r"(?i)(?:token|key|secret|password|signature|sig)%3D(?P<secret>(?:[\w.~-]|%2[BF]|%25|(?!)){8,}+)",
         is_made_up,
     ),
     Rule("secret URL", "/private-", r"://\S{1,200}?/private-(?P<secret>\w{20,}+)", _is_lone_key),

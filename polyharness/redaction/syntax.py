@@ -14,7 +14,7 @@ _BARE_END = (
     r"""|[;,][A-Za-z_][\w .-]{1,30}=|&[A-Za-z_][\w.-]{1,30}="""
     r"""|[,;]\\?["']|[\u3000-\u303f\uff0c\x00]"""
 )
-_BARE = re.compile(rf"(?:(?!{_BARE_END}).)++")
+_BARE = re.compile(rf"(?:(?!{_BARE_END}).|(?!))++")
 _BETWEEN_STRINGS = re.compile(r"\s*[+.,%&|]\s|\s+[+.]|[+.]\$?\w+[+.(]|[),;]")
 _CLOSERS = {")": "(", "]": "[", "}": "{", ">": "<"}
 
@@ -38,7 +38,7 @@ def value_at(text: str, start: int) -> Value | None:
     if opening := _OPENING.match(text, start):
         start = opening.end()
         closing = re.escape(opening["quote"]) if opening["quote"] else "[”\u2019]"
-        if quoted := re.match(rf"((?:(?!{closing})(?:\\.|.))*+){closing}", text[start : start + LONGEST_JUDGED]):
+        if quoted := re.match(rf"((?:(?!{closing})(?:\\.|.)|(?!))*+){closing}", text[start : start + LONGEST_JUDGED]):
             # A quote that closes one string, before code that opens another: `"password=" + x + "`.
             is_code = _BETWEEN_STRINGS.match(quoted[1])
             return Value(start, quoted[1], is_quoted=True) if quoted[1] and not is_code else None

@@ -7,7 +7,7 @@ from typing import Any
 
 from polyharness_graph.formats.text import MAX_DEPTH, TOO_DEEP, Lines, Located, UnreadableError
 
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_STRING = re.compile(r'"(?:[^"\\]++|\\.|(?!))*+"')
 
 
 class _Pairs(list[tuple[str, Any]]):

@@ -17,7 +17,9 @@ if TYPE_CHECKING:  # It loads urllib and ssl, for which a repo with no XML shoul
 
 _ATTRIBUTE = re.compile(r"""\s([\w:.-]++)\s*+=\s*+(["'])(.*?)\2""", re.DOTALL)
 _NAMED_CHARACTER = re.compile(r"&(?!(?:lt|gt|amp|quot|apos);)(\w+;)")
-_OPENING_TAG = re.compile(r"""<!--.*?-->|<!\[CDATA\[.*?]]>|<\?.*?\?>|<([^!/](?:[^>"']++|"[^"]*+"|'[^']*+')*+)>""", re.S)
+_OPENING_TAG = re.compile(
+    r"""<!--.*?-->|<!\[CDATA\[.*?]]>|<\?.*?\?>|<([^!/](?:[^>"']++|"[^"]*+"|'[^']*+'|(?!))*+)>""", re.S
+)
 
 
 @dataclass(slots=True)

@@ -12,7 +12,7 @@ from polyharness_graph.model import Consumes, Produces
 from polyharness_graph.platforms.remotes import hosted_name, remote_name, without_login
 
 ECOSYSTEM = "terraform"
-_STRING = r'"(?:\\.|\$\{(?:"[^"\n]*"|[^}\n])*+\}|[^"\\\n])*+"'
+_STRING = r'"(?:\\.|\$\{(?:"[^"\n]*"|[^}\n]|(?!))*+\}|[^"\\\n]|(?!))*+"'
 _TOKEN = re.compile(
     r"(?:#|//)[^\n]*|/\*.*?(?:\*/|\Z)|<<-?(?P<end>\w+)\n.*?(?:^\s*(?P=end)$|\Z)"
     r'|(?P<block>\b(?:module\s+"?[\w-]+"?|terraform)\s*\{)'

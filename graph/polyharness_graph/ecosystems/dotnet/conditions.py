@@ -8,7 +8,7 @@ from polyharness_graph.formats.text import MAX_DEPTH
 Expand = Callable[[str], str | None]
 """None for a text that depends on the machine, on the target or on running code."""
 
-_OPERAND = r"""'(?:\$\((?:[^()]|\([^()]*\))*\)|[^'])*+'|\$\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"""
+_OPERAND = r"""'(?:\$\((?:[^()]|\([^()]*\))*\)|[^']|(?!))*+'|\$\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"""
 _TOKEN = re.compile(rf"{_OPERAND}|[=!<>]=|[\w.]+|\S")
 
 

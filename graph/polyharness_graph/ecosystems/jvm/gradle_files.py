@@ -23,7 +23,7 @@ MARKER = ".gradle.plugin"
 """How the name of the artifact ends that stands for a plug-in's id."""
 KOTLIN = "org.jetbrains.kotlin"
 
-_STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+_STRING = r""""(?:[^"\\\n]|\\.|(?!))*+"|'(?:[^'\\\n]|\\.|(?!))*+'"""
 _LONG_STRING = r""""{3}[\s\S]*?(?:"{3,}|\Z)|'{3}[\s\S]*?(?:'{3,}|\Z)"""
 _STRING_OR_COMMENT = re.compile(rf"{_LONG_STRING}|({_STRING})|//.*|/\*[\s\S]*?(?:\*/|\Z)")
 _CONFIGURATION = re.compile(
@@ -59,7 +59,8 @@ _REQUEST = re.compile(
       | alias[ \t(]++(?P<accessor>\w++\.plugins\.[\w.]++)\)?
       | `(?P<quoted>[\w.-]++)`
       | alias\b
-    )(?:\s*+\.?version\b[ \t(]*+(?:["'](?P<version>(?:\$\{[^}\n]*+\}|[^"'\n])++)["']|(?P<variable>[\w.]++(?:\(\))?))?
+    )(?:\s*+\.?version\b[ \t(]*+(?:["'](?P<version>(?:\$\{[^}\n]*+\}|[^"'\n]|(?!))++)["']
+        |(?P<variable>[\w.]++(?:\(\))?))?
         (?P<rest>[ \t]*+[+(\[])?)?(?P<unapplied>[ \t)]*+\.?apply[ \t(]++false)?""",
     re.VERBOSE | re.MULTILINE,
 )
@@ -91,7 +92,7 @@ _SET_OR_ENTRY = re.compile(
 _SET_ARGUMENT = re.compile(rf"\b(group|version)\s*+[:=]\s*+(?:({_STRING})|([\w.]++))\s*+(?:,|$)")
 _SET_IN_ONE = re.compile(r"""\s*+(["'])([\w.${}-]++):(.+)\1\s*+$""")
 _JOINED = re.compile(r"[ \t]*+\+\s*+([\w.]++(?![ \t]*[+(\[]))?")
-_VERSION_BLOCK = re.compile(r"\)?[ \t]*+\{\s*+version\s*+\{((?:\$\{[^{}]*+\}|[^{}])*+)\}")
+_VERSION_BLOCK = re.compile(r"\)?[ \t]*+\{\s*+version\s*+\{((?:\$\{[^{}]*+\}|[^{}]|(?!))*+)\}")
 _RICH_VERSION = re.compile(r"""\b(?:strictly|require|prefer)[ \t(]+["']([^"'\n]+)""")
 
 

@@ -9,7 +9,7 @@ _STABILITIES = {"dev": 0, "a": 1, "alpha": 1, "b": 2, "beta": 2, "rc": 3, "stabl
 _STABLE = _STABILITIES["stable"]
 _VERSION = re.compile(
     r"v?(?P<numbers>[0-9]+(?:\.[0-9]+){0,3})(?P<any>(?:\.[x*])+(?=[.-]?dev))?"
-    r"(?:[._-]?(?P<stability>stable|beta|b|rc|alpha|a|patch|pl|p)(?P<count>(?:[.-]?[0-9]+)*+))?(?P<dev>[.-]?dev)?(?:\+\S+)?",
+    r"(?:[._-]?(?P<stability>stable|beta|b|rc|alpha|a|patch|pl|p)(?P<count>(?:[.-]?[0-9]+|(?!))*+))?(?P<dev>[.-]?dev)?(?:\+\S+)?",
     re.IGNORECASE,
 )
 _WILDCARD = re.compile(r"v?((?:[0-9]+\.){0,3})[xX*](?:\.[xX*])*")
