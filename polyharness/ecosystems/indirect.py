@@ -1,6 +1,7 @@
 """Versions of a package that a repo locks without asking for it. Most security fixes are for such a package."""
 
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from polyharness.ecosystems.ranges import is_same_line
 from polyharness.ecosystems.registry import ECOSYSTEMS
@@ -14,10 +15,16 @@ from polyharness_graph.reading import Claims
 def older_copies(reading: Claims, release: Release) -> list[Claim]:
     """One claim for each version before the release. Its manifest is the file that locks it."""
     rules = rules_for(release.ecosystem)
-    if any(rules.is_same_package(one.package, release.package) for one in reading.products):
-        return []
     named = [one for one in reading.claims if rules.is_same_package(one.row.package, release.package)]
-    asked_for = {version for one in named if one.row.direct for version in one.row.locked}
+    direct = [(one.row.manifest, version) for one in named if one.row.direct for version in one.row.locked]
+    made = [
+        (one.manifest, one.version) for one in reading.products if rules.is_same_package(one.package, release.package)
+    ]
+
+    def is_accounted_for(lockfile: str, version: str) -> bool:
+        folder = PurePosixPath(lockfile).parent
+        return any(own == version and PurePosixPath(path).is_relative_to(folder) for path, own in (*direct, *made))
+
     pinned = [one for one in named if not one.row.direct and one.row.origin == "registry"]
     locked = [
         Claim(
@@ -31,7 +38,7 @@ def older_copies(reading: Claims, release: Release) -> list[Claim]:
         (one.row.manifest, version): replace(one, row=replace(one.row, locked=(version,)))
         for one in (*locked, *pinned)
         for version in one.row.locked
-        if version not in asked_for and is_older(version, release)
+        if is_older(version, release) and not is_accounted_for(one.row.manifest, version)
     }
     return list(copies.values())
 

@@ -27,10 +27,23 @@ def test_the_members_of_a_workspace_are_tested_though_its_root_has_tests_of_its_
     assert (tests.commands, tests.leaves_out) == (["npm test", NPM.test_members], [tmp_path / "packages/b"])
 
 
-def test_what_the_build_script_runs_is_not_run_again_as_a_test(tmp_path):
-    scripts = {"build": "tsc && own-bundler", "test": "npm run build && node run.js"}
+@pytest.mark.parametrize(
+    ("scripts", "steps"),
+    [
+        (
+            {"build": "tsc && own-bundler", "test": "npm run build && node run.js"},
+            {"build": ["npm run build"], "test": ["node run.js"]},
+        ),
+        ({"build": "tsc", "test": "mocha", "posttest": "rimraf dist"}, {"build": ["npm run build"], "test": ["mocha"]}),
+        (
+            {"test": "jest && npm run test:format", "test:format": "mocha test/format.js"},
+            {"test": ["jest", "mocha test/format.js"]},
+        ),
+    ],
+)
+def test_each_part_of_the_test_script_goes_to_its_own_step(tmp_path, scripts, steps):
     write(tmp_path, {"package.json": json.dumps({"scripts": scripts})})
-    assert [step.commands for step in steps_in(tmp_path, tmp_path, NPM)] == [["npm run build"], ["node run.js"]]
+    assert {step.kind: step.commands for step in steps_in(tmp_path, tmp_path, NPM)} == steps
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ from polyharness_graph.apis.idioms import SCRIPT, describe_receiver
 from polyharness_graph.apis.signs import Sign
 from polyharness_graph.apis.syntax import Call, SourceFile, folded, line_of, name_of, own_name, parts, start_of
 from polyharness_graph.apis.templates import literal, template
-from polyharness_graph.apis.urls import ANY_METHOD, as_url, method_in, method_of_name, methods_in
+from polyharness_graph.apis.urls import ANY_METHOD, as_url, method_in, method_of_name, methods_in, split_url
 
 # A wrapper's URL, which ends in a parameter such as `path` or in a field such as `request.url`.
 _WRAPPED = re.compile(r"(.+?)/?\{(?:[\w ]*(?i:url|uri|path|endpoint|resource|route)[\w ]*|@[a-z]\w*\.(?:url|path))\}")
@@ -82,7 +82,7 @@ def _each_path(source: SourceFile, argument: SgNode | None) -> list[str]:
     """If the code chooses between several. A choice between hosts is of one service in several environments."""
     options = source.alternatives(argument) if argument else []
     urls = list(dict.fromkeys(template(source, one) for one in options)) if len(options) > 1 else []
-    return urls if len({url.rpartition("//")[2].partition("/")[0] for url in urls}) == 1 else []
+    return urls if len({split_url(url).path for url in urls}) > 1 else []
 
 
 def _request(source: SourceFile, row: Request, call: Call, url: str) -> Iterator[Finding]:

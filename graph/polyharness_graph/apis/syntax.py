@@ -258,14 +258,16 @@ class SourceFile:
 
     def alternatives(self, node: SgNode) -> list[SgNode]:
         """The branches of a conditional expression, or what the branches before a variable's use assign to it."""
-        if (value := unwrap(self.value(node))).kind() in CHOICES:
-            branches = parts(value)[::2] if self.language == "python" else parts(value)[1:]
-            return [
-                one
-                for branch in branches
-                for one in (self.alternatives(branch) if branch.kind() in CHOICES else [branch])
-            ]
-        if value == unwrap(node):
+        return [branch for value in self._last_assigned(node) for branch in self._branches(value)]
+
+    def _branches(self, node: SgNode) -> list[SgNode]:
+        if (node := unwrap(node)).kind() not in CHOICES:
+            return [node]
+        branches = parts(node)[::2] if self.language == "python" else parts(node)[1:]
+        return [one for branch in branches for one in self._branches(branch)]
+
+    def _last_assigned(self, node: SgNode) -> list[SgNode]:
+        if (value := self.value(node)) == unwrap(node):
             return [node]
         start, found = start_of(node), []
         for one in reversed(self._variables_named(own_name(unwrap(node).text()))):
@@ -274,7 +276,7 @@ class SourceFile:
                 block = next((up for up in one.binding.node.ancestors() if _BLOCK.search(up.kind())), None)
                 if block is None or start in _span(block):  # It always runs, and so hides the earlier ones.
                     break
-        return found[::-1] or [node]
+        return found[::-1] or [value]
 
     def function_named(self, name: str) -> SgNode | None:
         return self._functions.get(name)

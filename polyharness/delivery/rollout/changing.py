@@ -1,11 +1,11 @@
 """Making a rollout's change in one checkout, with no model."""
 
 from collections.abc import Collection
-from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.config.repos import RepoSettings
 from polyharness.ecosystems.borrowing import ignore
@@ -80,9 +80,7 @@ class ChangeMaker:
             # A script adapts the code to the release, so the older versions will no longer do.
             raises = self.raises_floor or bool(self.script and not self._consumer.is_on(_release(bump)))
             has_moved = replace(self._consumer, raises_floors=raises).move_to([_release(bump)])
-            # What holds an indirect copy back is no reason to give up the repo's own bump.
-            with suppress(PolyError) if has_moved else nullcontext():
-                has_moved |= self._consumer.raise_indirect(_release(bump))
+            has_moved |= self._raise_indirect(bump, is_optional=has_moved)
         except TooNewError as error:
             if not error.limit.hides_releases and self.lacks_release():
                 raise NotReleasedError(f"{bump} is not released.") from error
@@ -96,6 +94,16 @@ class ChangeMaker:
         if has_moved and copy:  # Its tool would take that for the new version, and the tests would pass on it.
             raise PolyError(f"It has {bump.package} committed in {copy}, which poly cannot update.", hint=by_hand)
         return has_moved
+
+    def _raise_indirect(self, bump: Bump, *, is_optional: bool) -> bool:
+        """What holds an indirect copy back is no reason to give up the repo's own bump."""
+        try:
+            return self._consumer.raise_indirect(_release(bump))
+        except PolyError as error:
+            if not is_optional:
+                raise
+            progress.notice(f"{self.repo}: {error.message}")
+            return False
 
     def _uses(self, bump: Bump) -> list[Requirement]:
         return self._consumer.uses(bump.ecosystem, bump.package) or self._consumer.indirect_uses(_release(bump))

@@ -26,7 +26,9 @@ _RUNS_A_FILE = re.compile(
     r"(?:^|\s)(?:node|tsx|ts-node|babel-node|bun|sh|bash)\s(?:-\S+\s)*(\S*(?:test|spec|check)\S*)"
 )
 _FINDS_ALL_TESTS = re.compile(r"\b(jest|vitest|ava)\b|\*|node --test$")
-_TESTERS = re.compile(r"test|spec|jest|mocha|karma|jasmine|\b(ava|tape?|uvu)\b")
+_TESTERS = re.compile(
+    r"(^|\s)(jest|vitest|mocha|karma|jasmine|ava|tape?|uvu|c8|nyc|node (.* )?\S*(test|spec)\S*)(\s|$)"
+)
 _BUILD_SCRIPTS: tuple[str, ...] = ("build", "compile")
 _UNIT_SCRIPTS = ("test:unit", "test-unit", "unit", "tests", "spec", "test:ci", "test:node")
 _ONLY_HOOKS = re.compile(r"(npx )?(husky|simple-git-hooks|lefthook)( install)?( \|\| .*)?")
@@ -116,8 +118,10 @@ class Scripts:
         for script in self.named:
             is_lint, inner = _LINT_SCRIPT.fullmatch(script), set(self.parts(script))
             if (is_lint or script in _BUILD_SCRIPTS) and inner < set(parts):
-                unknown = [part for part in inner if kinds[part] == "test" and (is_lint or not _TESTERS.search(part))]
+                unknown = [part for part in inner if kinds[part] == "test" and not _TESTERS.search(part)]
                 kinds |= dict.fromkeys(unknown, "lint" if is_lint else "build")
+        if kind == "build" and (tests := [part for part in parts if kinds[part] == "test"]):
+            parts = parts[: parts.index(tests[-1])]  # What follows the tests cleans up, or is not for them.
         return [_to_the_end(part) for part in parts if kinds[part] == kind]
 
 

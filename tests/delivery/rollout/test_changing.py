@@ -6,7 +6,10 @@ from polyharness.base.errors import PolyError
 from polyharness.delivery.rollout.starting import RolloutRequest, adjust, plan_rollout, start_rollout
 from polyharness.delivery.rollout.steering import retry
 from polyharness.ecosystems.bumping import is_behind
+from polyharness.ecosystems.releases import Release
 from polyharness.lifecycle.membership import add_repo
+from polyharness.linking.consumer import Consumer
+from polyharness.runner.running import Runner
 from polyharness_graph.model import Consumes
 from tests.support.ecosystems import ecosystem
 from tests.support.org import git, write
@@ -170,6 +173,19 @@ def locking(**versions):
     places = {f"node_modules/{name}/node_modules/ui": {"version": version} for name, version in versions.items()}
     lock = {"lockfileVersion": 3, "packages": {"": {}, "node_modules/kit": {"version": "1.0.0"}, **places}}
     return {"package.json": '{"dependencies": {"kit": "^1.0.0"}}', "package-lock.json": json.dumps(lock)}
+
+
+def test_another_project_of_the_repo_hides_no_locked_copy(tmp_path):
+    asks = {
+        "lockfileVersion": 3,
+        "packages": {"": {"dependencies": {"ui": "^4.0.0"}}, "node_modules/ui": {"version": "4.1.0"}},
+    }
+    files = {"a/package.json": '{"dependencies": {"ui": "^4.0.0"}}', "a/package-lock.json": json.dumps(asks)}
+    files |= {f"b/{name}": text for name, text in locking(kit="4.1.0").items()}
+    write(tmp_path, files | {"shim/package.json": '{"name": "ui", "version": "4.1.0"}'})
+    git(tmp_path, "init", "--quiet")
+    uses = Consumer(Runner(tmp_path, tmp_path / ".git/log")).indirect_uses(Release("npm", "ui", "4.1.1"))
+    assert [use.row.manifest for use in uses] == ["b/package-lock.json"]
 
 
 def test_repos_that_only_lock_the_package_are_raised_or_named(machine, org):

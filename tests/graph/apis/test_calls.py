@@ -39,6 +39,13 @@ def test_a_call_is_read(path, source, expected):
     ("path", "source", "expected"),
     [
         ("a.js", "api.get(all ? '/posts' : '/feed')", ["GET /feed", "GET /posts"]),
+        ("a.js", "api.get(a ? '/feed' : (b ? '/posts' : '/users'))", ["GET /feed", "GET /posts", "GET /users"]),
+        ("a.js", "fetch(a ? 'http://one/feed' : 'http://two/posts')", ["GET /feed", "GET /posts"]),
+        (
+            "a.js",
+            "function f() { let u = a ? '/feed' : '/posts'; if (b) u = '/users'; api.get(u) }",
+            ["GET /feed", "GET /posts", "GET /users"],
+        ),
         ("a.js", "fetch(live ? 'http://one/feed' : 'http://localhost/feed')", ["GET /feed"]),
         (
             "a.js",
