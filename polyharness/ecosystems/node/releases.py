@@ -143,7 +143,9 @@ class NodeReleases(Releases):
         if client is NPM:
             return [Refresh(use.folder, ("npm", "update", name, *_npm_options(use.folder)))]
         if client is PNPM:
-            everywhere = ("--recursive", "--depth=Infinity", "--no-save")
+            # Outside a workspace, --recursive goes to every package.json below the project, and not to its own.
+            members = ["--recursive"] * (use.folder / "pnpm-workspace.yaml").exists()
+            everywhere = (*members, "--depth=Infinity", "--no-save")
             return [Refresh(use.folder, ("pnpm", "update", name, *everywhere, *_PNPM_OPTIONS))]
         if client is BUN:
             return [Refresh(use.folder, ("bun", "update", name, *_BUN_OPTIONS))]

@@ -76,6 +76,7 @@ def test_a_package_that_only_another_asks_for_is_raised_in_the_lockfile(tool, ma
             world.release(name)
         world.release("kit", needs={"ui": "1.0.0"})
         world.add_repo(org, "app", needs={"kit": "1.0.0", "other": "1.0.0"})
+        write(org.clones / "app", {"test/sample/package.json": '{"name": "sample"}'})
         consumer = Consumer(Runner(org.clones / "app", tmp_path / "log"), raises_floors=False)
         release = Release(world.name, world.package_name("ui"), "1.5.0")
         with pytest.raises(PolyError):
