@@ -84,7 +84,8 @@ class Completion:
         host, path, via = split_url(url)
         if not host and mention.client and (base := self._base(api, mention.client)):
             host, prefix, via = split_url(base)
-            path = path if f"/{path.lstrip('/')}".startswith(f"{prefix.rstrip('/')}/") else f"{prefix}/{path}"
+            has_prefix = re.match(rf"{re.escape(prefix.rstrip('/'))}(?:[/?#]|$)", f"/{path.lstrip('/')}")
+            path = path if has_prefix else f"{prefix}/{path}"
         path = request_path(path)
         if dapr := _DAPR.search(path):
             if dapr["topic"]:

@@ -46,7 +46,7 @@ def unserved_calls(wiring: Wiring, bases: Revisions, heads: Revisions, name: str
             if provider not in heads:
                 doubt: str | None = "it is known only as it was indexed"
             elif len(answered) < len(siblings):
-                doubt = "not all of its routes are read"
+                doubt = "even before the change, some calls from here matched no route that poly found"
             elif not (named or replaced):
                 doubt = "the call may be meant for a service that is not indexed"
             else:
