@@ -1,7 +1,7 @@
 """Where a service listens, and the variables by which a consumer finds it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from polyharness.git import Git
@@ -12,6 +12,8 @@ _READS_A_VARIABLE = re.compile(
     rf"(?i:env\w*|var)\W{{1,4}}(?i:(?:get|fetch)\W{{1,3}})?(?P<name>{_VARIABLE})\b"
     r"(?:.{0,40}?https?://[\w.-]+(?::\d+)?(?P<path>/[\w./-]*))?"
 )
+_FIXED_ADDRESS = r"(localhost|127\.0\.0\.1):([0-9]{4,5})"
+_CODE = (":!*.md", ":!*.min.js", ":!*.map", ":!*lock*")
 _OF_ANY_BACKEND = re.compile(r"(^|_)(API|BACKEND|SERVER|SERVICE)(_|$)")
 _SAYS_NOTHING = re.compile(
     "API|SERVICE|SERVER|BACKEND|APP|SVC|HTTP|REST|V[0-9]|VITE|REACT|VUE|NEXT|NUXT|EXPO|PUBLIC|INTERNAL|TEST"
@@ -50,6 +52,20 @@ def variable_in(checkout: Path, service: str, *, is_only_provider: bool) -> dict
         name for name in paths if is_only_provider and _OF_ANY_BACKEND.search(name) and not _telling_words(name)
     ]
     return {name: f"http://{_LOCAL}{paths[name]}" for name in names}
+
+
+def fixed_address(consumer: Path, provider: Path, variables: Collection[str]) -> str | None:
+    """Where the consumer has the provider's usual port written out, on a line that reads none of `variables`."""
+    lines = Git(consumer).attempt("grep", "-z", "-n", "-I", "-E", "-e", _FIXED_ADDRESS, "--", *_CODE) or ""
+    places: dict[str, str] = {}
+    for file, line, text in re.findall(r"(.+)\0(\d+)\0(.*)", lines):
+        if (found := re.search(_FIXED_ADDRESS, text)) and not any(name in text for name in variables):
+            places.setdefault(found[2], f"{found[0]} ({file}:{line})")
+    listens = ("grep", "-l", "-I", "-i", "-E", "-e")
+    for port, place in places.items():
+        if Git(provider).attempt(*listens, f"(port|listen|expose).*[^0-9]{port}([^0-9]|$)", "--", *_CODE):
+            return place
+    return None
 
 
 def _telling_words(name: str) -> set[str]:

@@ -19,7 +19,7 @@ from polyharness.ecosystems.base import Choice
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.projects import find_projects
 from polyharness.repos.checkout_graph import graph_of_checkouts
-from polyharness.services.addresses import likely_variable, mentions_of, on_loopback, variable_in
+from polyharness.services.addresses import fixed_address, likely_variable, mentions_of, on_loopback, variable_in
 from polyharness.services.compose import ComposeService, compose_services
 from polyharness.services.images import start_of
 from polyharness.session.local import LocalSession
@@ -163,11 +163,22 @@ class _Drafting:
                 self.services[name].ready = None
             has_none = name in self.services and not self.services[name].env
             self._need(consumer, name, variables or (likely_variable(name) if has_none else {}))
+            if not variables and name in self.services:
+                self._mention_fixed_port(consumer.repo, provider.repo, name)
 
     def finished(self) -> ServicesProposal:
         before = {repo: self.config.for_repo(self.session.repos[repo]).needs for repo in self.needs}
         needs = {repo: list(dict.fromkeys([*before[repo], *more])) for repo, more in self.needs.items()}
         return ServicesProposal(self.services, {repo: one for repo, one in needs.items() if one != before[repo]})
+
+    def _mention_fixed_port(self, consumer: str, provider: str, name: str) -> None:
+        """Such a caller would not reach the service, and nothing else would say why."""
+        variables = list(self.services[name].env)
+        if found := fixed_address(self.checkouts[consumer], self.checkouts[provider], variables):
+            progress.notice(
+                f"{consumer} looks for {name} at {found}, but poly starts it on another port. "
+                f"Make that line read the address from {variables[0]}."
+            )
 
     def _add_needs(self, place: _Place, user: ComposeService, others: list[ComposeService]) -> dict[str, str]:
         """Returns the variables that lead to none of them."""

@@ -124,6 +124,17 @@ def test_a_proposal_follows_the_compose_file_the_scripts_and_the_calls(machine, 
     }
 
 
+@pytest.mark.parametrize("variable", ["", "process.env.ORDERS_URL ?? "])
+def test_a_proposal_names_the_line_that_has_the_port_written_out(machine, org, variable):
+    server = "const app = require('express')()\napp.get('/api/orders', all)\napp.listen(process.env.PORT || 3001)\n"
+    proxy = f"export default {{ server: {{ proxy: {{ '/api': {{ target: {variable}'http://localhost:3001' }} }} }} }}"
+    org.add("orders", {"package.json": '{"scripts": {"start": "node index.js"}}', "index.js": server})
+    org.add("web", {"package.json": "{}", "vite.config.js": proxy, "page.js": "fetch('/api/orders')"})
+    open_session(machine, org.url("orders"), org.url("web"))
+    said = " ".join(machine.poly("up", "-s", "work", "--propose").stderr.split())
+    assert ("at localhost:3001 (vite.config.js:1), but poly starts it on another port" in said) == (not variable)
+
+
 ONE_FOLDER = """
 services:
   worker: {build: ., command: celery worker, depends_on: [orders, cache]}
