@@ -52,10 +52,13 @@ def test_a_coworker_finishes_it_and_runs_only_a_script_that_they_gave_themselves
     assert "Rollout: 3 repos: 1 ready, 2 queued." in coworker.poly("show", id).stdout
 
     assert f"--script '{SCRIPT}'" in coworker.poly("rollout", "-s", id, "--approve-canaries", code=2).stderr
-    shown = coworker.poly("rollout", "-s", id, "--script", SCRIPT, code=1).stdout
+    shown = coworker.poly("rollout", "-s", id, "--script", SCRIPT, code=8).stdout
 
-    assert "c: c is not indexed on this machine." in shown
+    assert "1 repo is not indexed on this machine: c." in shown
     assert pushed_logs(org, "abc") == ["1\t0\tlog", "1\t0\tlog", ""]
+    coworker.poly("index", org.url("c"))
+    coworker.poly("rollout", "-s", id)
+    assert pushed_logs(org, "abc") == ["1\t0\tlog"] * 3
 
 
 def test_bad_input_is_explained_and_leaves_no_session(machine, org, capsys, monkeypatch):

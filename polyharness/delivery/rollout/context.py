@@ -1,5 +1,6 @@
 """What the stages of one run of a rollout share."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from polyharness.agents.permissions import Approve
 from polyharness.base.home import Cached
+from polyharness.base.text import listed, plural
 from polyharness.config import Config, load_config
 from polyharness.delivery.rollout.changing import ChangeMaker
 from polyharness.handoff.kept import REMOVE, put_away_checkout
@@ -14,7 +16,7 @@ from polyharness.session.events.rollout import RolloutPaused, RolloutStep
 from polyharness.session.events.work import RepoRemoved
 from polyharness.session.local import LocalSession
 from polyharness.session.naming import folder_name
-from polyharness.session.rollout import Rollout, RolloutLimits
+from polyharness.session.rollout import Rollout, RolloutLimits, Target
 from polyharness.session.state import SessionRepo
 from polyharness.supervisor.following import Audience
 
@@ -51,6 +53,16 @@ class RolloutRun:
 
     def await_release(self, change: ChangeMaker) -> None:
         self.pause("release", f"Still waiting for {change.bump}.", "Run `poly rollout` again once it is published.")
+
+    def await_index(self, targets: Sequence[Target]) -> None:
+        """A coworker who has just resumed may have indexed nothing, and that is no failure of the repos."""
+        names = listed([target.name for target in targets], 3)
+        reason = f"{plural(len(targets), 'repo is', 'repos are')} not indexed on this machine: {names}."
+        if len(targets) <= 3:
+            indexing = f"Run `poly index {shlex.join(target.url for target in targets)}`"
+        else:
+            indexing = f"Index their organisation or folder with `poly index` (one is at {targets[0].url})"
+        self.pause("index", reason, f"{indexing}, and continue with `poly rollout`.")
 
     def await_answer(self) -> None:
         self.pause(

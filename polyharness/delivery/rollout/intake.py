@@ -132,11 +132,20 @@ class Intake:
             )
         return step(name, "changed" if self._context.settings.test else "ready", diff=diff, tree=tree)
 
-    def _known(self, target: Target) -> KnownRepo:
+    def can_start(self, target: Target) -> bool:
+        try:
+            return target.name in self._rollout.session.repos or self._indexed_as(target) is not None
+        except PolyError:  # An address that no index would have is that repo's failure, in its turn.
+            return True
+
+    def _indexed_as(self, target: Target) -> KnownRepo | None:
         """The log may be someone else's, and does not get to say whose code is run here."""
         address = Address.parse(target.url)
         same_name = (repo for repo in self._indexed if repo.name == target.name and not address.host)
-        if known := self._by_identity.get(address.identity) or next(same_name, None):
+        return self._by_identity.get(address.identity) or next(same_name, None)
+
+    def _known(self, target: Target) -> KnownRepo:
+        if known := self._indexed_as(target):
             return known
         raise PolyError(f"{target.name} is not indexed on this machine.", hint=f"Run `poly index {target.url}`.")
 

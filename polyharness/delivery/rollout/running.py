@@ -152,11 +152,14 @@ class _Run:
     def _admit(self) -> bool:
         """Whether any repo has left the queue."""
         context, rollout = self._context, self._context.read()
-        queued = rollout.having("queued")[: rollout.room(context.settings)]
-        if not queued or not context.pauses.keys().isdisjoint({"disk", "release", "push"}):
+        queued, room = rollout.having("queued"), rollout.room(context.settings)
+        if not queued[:room] or not context.pauses.keys().isdisjoint({"disk", "release", "push"}):
             return False
         intake = Intake(context, rollout)
-        has_moved = intake.admit(queued)
+        if not (startable := list(filter(intake.can_start, queued))):
+            context.await_index(queued)
+            return False
+        has_moved = intake.admit(startable[:room])
         if not (needed := intake.allowance.refused):
             return has_moved
         if self._free_merged():

@@ -45,7 +45,8 @@ class DiffGroup:
 @dataclass(frozen=True)
 class RolloutWait:
     on: str
-    """`approval`, `fix`, `pull_requests`, `disk`, `budget`, `release`, `agent`, `forge`, `push`, `merge` or `run`."""
+    """`approval`, `fix`, `pull_requests`, `disk`, `budget`, `release`, `index`, `agent`, `forge`, `push`, `merge` or
+    `run`."""
     reason: str
     hint: str | None
 
