@@ -56,7 +56,8 @@ def _fetched(tools: Path, wanted: str, runner: Runner, python: Path | None = Non
         there.run([there.folder / "bin/python", "-m", "pip", "install", "--only-binary=uv", wanted])
 
     # A folder's name keeps no punctuation, and `<1` is not `>1`.
-    name = wanted.replace("<", " below ").replace(">", " above ").replace("!", " not ").replace("~", " near ")
+    name = wanted.replace(">=", " at least ").replace("<=", " at most ")
+    name = name.replace("<", " below ").replace(">", " above ").replace("!", " not ").replace("~", " near ")
     return fetched(tools, f"{name} for {python.name}" if python else name, runner, fetch)
 
 

@@ -60,8 +60,9 @@ class PythonReleases(Releases):
     def equipped(self, use: Requirement, runner: Runner, tools: Path) -> Runner:
         if compiled := _compiled_file(use):
             outputs = {compiled: words[0]} if (words := _command_in(compiled)) else {}
-        else:
-            outputs = {path: _LOCKERS[path.name][0] for path in _lockfiles(use)}
+        else:  # An indirect use has only its lockfile for a manifest.
+            lockfiles = [use.manifest] if use.manifest.name in _LOCKERS else _lockfiles(use)
+            outputs = {path: _LOCKERS[path.name][0] for path in lockfiles}
         for output, program in outputs.items():
             runner = with_locker(runner, tools, program, output, use.root)
         return runner
@@ -218,24 +219,48 @@ def _layer_of(file: Path, above: Collection[Path] = ()) -> int:
     return max((1 + _layer_of(other, [*above, other]) for other in others), default=0)
 
 
+def _from_root(word: str, root: Path) -> str:
+    """A header can name the repo's files by where they were on its author's machine."""
+    if not (found := re.fullmatch(r"(--[\w-]+=)?(/.+\.(?:in|txt|toml|cfg|py))", word)):
+        return word
+    parts = Path(found[2]).parts
+    endings = (Path(*parts[start:]) for start in range(1, len(parts)) if ".." not in parts)
+    return next((f"{found[1] or ''}{one}" for one in endings if (root / one).is_file()), word)
+
+
+def _without_output(words: list[str]) -> tuple[list[str], str | None]:
+    for at, word in enumerate(words):
+        option, is_joined, value = word.partition("=")
+        if option in ("-o", "--output-file") and (is_joined or words[at + 1 :]):
+            return words[:at] + words[at + (1 if is_joined else 2) :], value if is_joined else words[at + 1]
+    return words, None
+
+
 def _making_again(use: Requirement, generated: Path) -> Refresh:
     """The compilers and uv's export write their own command line at the top of the file, but not where it ran."""
     name = generated.relative_to(use.root)
     if not (written := _command_in(generated)):
         raise PolyError(f"{name}:1 does not say which command generated that file, so poly cannot regenerate it.")
     words = [word for word in written if word not in ("-U", "--upgrade")]
-    is_export, options = words[1:2] == ["export"], {word.partition("=")[0] for word in words}
-    named = [word.rpartition("=")[2] for word in words if re.search(r"\.(in|txt|toml|cfg|py)$", word)]
+    is_export = words[1:2] == ["export"]
+    rest, output = _without_output(words)
+    rest = [_from_root(word, use.root) for word in rest]
+    named = [word.rpartition("=")[2] for word in rest if re.search(r"\.(in|txt|toml|cfg|py)$", word)]
     named = named or ["uv.lock"] * is_export
     folders = [use.root / folder for folder in name.parents]
-    folder = next((one for one in folders if all((one / path).exists() for path in named)), None)
-    if folder is None:
+    folders = [one for one in folders if all((one / path).exists() and path[0] != "/" for path in named)]
+    if not folders:
         raise PolyError(f"{name}:1 says that it was generated from {', '.join(named)}, which the repo does not have.")
-    if words[0] == "uv" and options.isdisjoint({"-o", "--output-file"}):  # Its output was redirected.
+    folder = next((one for one in folders if output and one / output == generated), folders[0])
+    variables: tuple[tuple[str, str], ...] = ()
+    # The file may have been renamed since, or the header may name it by where it was on its author's machine.
+    if (output and folder / output != generated) or rest != _without_output(words)[0]:
+        words = [*rest, "--output-file", str(generated.relative_to(folder))]
+        variables = (("UV_CUSTOM_COMPILE_COMMAND", shlex.join(written)),)
+    elif words[0] == "uv" and not output:  # Its output was redirected.
         words += ["--output-file", str(generated.relative_to(folder))]
     if is_export:
         return Refresh(folder, tuple(words))
-    variables: tuple[tuple[str, str], ...] = ()
     if words[0] == "pip-compile":
         # It would write the indexes of the person's own pip into the file, passwords and all.
         words += [option for option, sign in _KEPT_OUT.items() if not re.search(sign, read_text(generated), re.M)]

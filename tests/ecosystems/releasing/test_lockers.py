@@ -61,6 +61,8 @@ def fetched_for(machine, tmp_path, monkeypatch):
         ({"pyproject.toml": '[tool.uv]\nrequired-version = "0.8.3"', "uv.lock": ""}, ["uv==0.8.3"]),
         ({"pyproject.toml": '[tool.uv]\nrequired-version = "--index x"', "uv.lock": ""}, []),
         ({"pyproject.toml": "", "pdm.lock": ""}, ["pdm"]),
+        ({"pdm.lock": "", "pyproject.toml": ""}, ["pdm"]),  # A package that only the lockfile has.
+        ({"poetry.lock": poetry_lock("2.0")["poetry.lock"]}, ["poetry<2,>=1.3"]),
         ({"requirements.in": "", "requirements.txt": HEADER.format(6)}, ["pip-tools on python3.6"]),
         ({"requirements.txt": ""}, []),
         (npm(), []),
@@ -85,3 +87,21 @@ def test_pip_compile_keeps_its_header_and_writes_no_index_that_was_not_there(tmp
     [refresh] = ECOSYSTEMS["pypi"].releases.refreshes(use, "2.0.0", Runner(tmp_path, tmp_path / "log"))
     assert refresh.command[2:-2] == ("--no-emit-index-url", "--no-emit-trusted-host")
     assert dict(refresh.variables) == {"CUSTOM_COMPILE_COMMAND": "pip-compile requirements.in"}
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "uv pip compile --output-file /home/someone/app/docs/requirements.txt docs/requirements.in",
+        "uv pip compile /home/someone/app/docs/requirements.in -o docs/requirements.txt",
+        "pip-compile --output-file=docs/renamed.txt docs/requirements.in",
+        "pip-compile --output-file=docs/other.txt docs/requirements.in",
+    ],
+)
+def test_a_header_with_paths_of_another_time_or_machine_still_makes_its_own_file(tmp_path, written):
+    write(tmp_path, {"docs/requirements.in": "", "docs/requirements.txt": f"#    {written}\n", "docs/other.txt": ""})
+    use = Requirement(tmp_path, Consumes("app", "docs/requirements.in", 1, "pypi", "ui", ""))
+    [refresh] = ECOSYSTEMS["pypi"].releases.refreshes(use, "2.0.0", Runner(tmp_path, tmp_path / "log"))
+    assert refresh.folder == tmp_path
+    assert "compile docs/requirements.in --output-file docs/requirements.txt --" in " ".join(refresh.command)
+    assert [value for _, value in refresh.variables] == [written]
