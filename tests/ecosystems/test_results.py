@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from polyharness.config.repos import RepoSettings
+from polyharness.ecosystems.python.results import read_pytest
 from polyharness.ecosystems.results import ends_in_failures, read_junit, read_output, stops_early
 from polyharness.ecosystems.tally import Tally
 from polyharness.linking.installation import Installation
@@ -212,3 +213,15 @@ def test_a_run_is_over_only_if_its_last_word_is_a_report_of_failures(output, exp
 def test_rubys_exception_is_found_though_its_class_comes_last():
     line = "a.rb:1:in 'Kernel#require': cannot load such file -- rack (LoadError)"
     assert first_error(f"{line}\n\tfrom a.rb:1:in '<main>'\nrake aborted!") == line
+
+
+@pytest.mark.parametrize(
+    ("counts", "expected"),
+    [
+        ("       612 passed\n         2 skipped\n", Tally(frozenset(), 612, 2)),
+        ("         1 failed\n       611 passed\n", None),
+        ("       611 passed\n         2 skipped\n         1 error\n", None),
+    ],
+)
+def test_the_ending_of_pytest_pretty_is_read_unless_it_hides_the_names_of_failures(counts, expected):
+    assert read_pytest(f"tests/test_a.py ..  [100%]\nResults (1.26s):\n{counts}") == expected

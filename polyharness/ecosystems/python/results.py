@@ -5,11 +5,13 @@ import re
 from polyharness.ecosystems.tally import Tally, add_up, find_all
 
 _PYTEST_ENDING = r"^=* ?((?:\d+ [a-z ]+(?:, )?)+|no tests ran) in [\d.]+(?:s| seconds)(?: \([\d:]+\))? ?=*$"
+# pytest-pretty. It cuts the names of failed tests short, so only a run without any is read.
+_PRETTY_ENDING = r"^Results \([\d.]+s\):((?:\n +\d+ (?!failed|error)[a-z]+$)+)(?!\n +\d)"
 _UNLOADED = "unittest.loader._FailedTest"
 
 
 def read_pytest(text: str) -> Tally | None:
-    endings = find_all(_PYTEST_ENDING, text)
+    endings = find_all(_PYTEST_ENDING, text) + find_all(_PRETTY_ENDING, text)
     summaries = "".join(part.partition("\n=")[0] for part in re.split(r"=+ short test summary info =+", text)[1:])
     names = find_all(
         r"^(?:FAILED|ERROR|SUBFAILED(?:\[.*?\]|\(.*?\)| )*) ?(\S[^\[\n]*?(?:\[.*?\])?)(?: - .*)?$", summaries
