@@ -45,3 +45,13 @@ def test_from_a_folder_of_repos_to_who_must_move(machine, org):
     assert [repo["name"] for repo in machine.json("repos", "--upstream-of", "module-one")["repos"]] == ["ui"]
     assert "Did you mean platform?" in machine.poly("why", "ui", "platfrom", code=1).stderr
     assert "not a version" in machine.poly("affected", "ui@newest", code=2).stderr
+
+
+def test_a_question_about_one_release_points_to_those_who_only_lock_an_older_one(machine, org):
+    lock = 'version = 1\n[[package]]\nname = "idna"\nversion = "3.6.0"\nsource = { registry = "https://py.example" }\n'
+    org.add("app", {"uv.lock": lock})
+    machine.poly("index", org.url("app"))
+    said = machine.poly("affected", "idna@3.7.0").stdout
+    assert "No indexed repo uses that version." in said
+    assert "`poly affected 'idna@<3.7.0'`" in said
+    assert "Only in a lockfile\n  app" in machine.poly("affected", "idna@<3.7.0").stdout

@@ -67,10 +67,12 @@ def place(file: str | None, line: int | None) -> str:
 
 
 def _show_users(answer: Affected) -> None:
+    is_one_release = answer.kind == "package" and re.fullmatch(r"\d+\.\d+\.\d+", answer.version or "")
     if not answer.direct and answer.kind == "api":
         say("No use was found in an indexed repo. poly cannot see one whose address is put together at run time.")
     elif not answer.direct and not answer.indirect:
-        say(f"No indexed repo {'is known to use' if answer.possible else 'uses'} it.")
+        which = "that version" if is_one_release else "it"
+        say(f"No indexed repo {'is known to use' if answer.possible else 'uses'} {which}.")
     is_mixed = len({(user.ecosystem, user.package) for user in answer.direct}) > 1
     groups = [(_group(user, answer.version or ""), user) for user in answer.direct]
     for wanted, (heading, style) in _HEADINGS.items():
@@ -101,6 +103,10 @@ def _show_users(answer: Affected) -> None:
                 "dim",
             )
         )
+    if is_one_release and not answer.producers:
+        older = f"`poly affected '{answer.package}@<{answer.version}'`"
+        say()
+        say(f"Repos that lock an older version only through other packages are not shown. {older} lists them.")
 
 
 def _group(user: Direct, asked: str) -> str | None:
