@@ -103,6 +103,8 @@ class Refresh:
     variables: tuple[tuple[str, str], ...] = ()
     layer: int = 0
     """It reads what those of lower layers write, and so runs after them."""
+    pins_in: Path | None = None
+    """A manifest into which it writes a pin, only so that the lockfile gets it. The manifest is put back."""
 
 
 @dataclass(frozen=True)

@@ -164,7 +164,11 @@ class Consumer:
         locked = [(one, read_text(self.runner.folder / one.path)) for one in before.lockfiles]
         with self._undone_on_failure({one.row.manifest for one in (*copies, *before.claims)}):
             raising = ECOSYSTEMS[release.ecosystem].releases.raising
-            self._run_all([one for claim in copies for one in self._asked(raising, claim, release)])
+            asked = {one: claim for claim in copies for one in self._asked(raising, claim, release)}
+            for refresh, claim in asked.items():
+                if refresh.pins_in and (error := self._run_apart(refresh, claim)):
+                    raise StillLockedError(replace(claim, kind="generated"), release, _first_words(error.said))
+            self._run_all(one for one in asked if not one.pins_in)
             after = self._read(release).before
             if _asked_for(after) != _asked_for(before):
                 raise PolyError(
@@ -269,7 +273,7 @@ class Consumer:
 
     def _run_apart(self, refresh: Refresh, claim: Claim) -> CommandError | None:
         """Its failure, if any. What it writes into the claim's manifest is undone."""
-        manifest = self._use(claim).manifest
+        manifest = refresh.pins_in or self._use(claim).manifest
         written = None if claim.kind == "generated" else manifest.read_bytes()
         try:
             self._runner_for(refresh).run(refresh.command)

@@ -110,6 +110,12 @@ class PythonReleases(Releases):
     def raising(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         if use.manifest.name not in _LOCKERS:
             return self._asking_for(f"<={version}", use, runner)
+        project = use.folder / "pyproject.toml"
+        # Asked only to update, Poetry would take the newest version. One pin cannot stand for several copies.
+        copies = re.findall(rf'(?im)^name = "{_spellings(use.row.package)}"$', read_text(use.manifest))
+        if use.manifest.name == "poetry.lock" and project.is_file() and len(copies) == 1:
+            pinning, locking = _pinning(use, version, runner)
+            return [replace(pinning, command=(*pinning.command, "--no-cache"), pins_in=project), locking]
         ceiling = f"<={version}" if use.manifest.name == "uv.lock" else ""
         return [Refresh(use.folder, (*_LOCKERS[use.manifest.name], f"{use.row.package}{ceiling}"))]
 
@@ -126,9 +132,11 @@ class PythonReleases(Releases):
 
 
 def _through_poetry(use: Requirement, version: str, runner: Runner) -> list[Refresh]:
-    """It takes a version only from the manifest, so a group holds the pin until the lockfile has it."""
-    if not any(path.name == "poetry.lock" for path in _lockfiles(use)):
-        return []
+    return _pinning(use, version, runner) if any(path.name == "poetry.lock" for path in _lockfiles(use)) else []
+
+
+def _pinning(use: Requirement, version: str, runner: Runner) -> list[Refresh]:
+    """Poetry takes a version only from the manifest, so a group holds the pin until the lockfile has it."""
     pinning = ("poetry", "add", "--lock", "--no-interaction", "--group=poly-pin", f"{use.row.package}=={version}")
     is_first = "version 1." in runner.at(use.folder).read(["poetry", "--version", "--no-ansi"])
     return [Refresh(use.folder, pinning), Refresh(use.folder, ("poetry", "lock", *["--no-update"] * is_first))]

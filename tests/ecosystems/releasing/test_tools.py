@@ -84,6 +84,8 @@ def test_a_package_that_only_another_asks_for_is_raised_in_the_lockfile(tool, ma
         assert not git(org.clones / "app", "diff", "--name-only")
         for name in ("ui", "other"):
             world.release(name, "1.5.0")
+        if tool in ("uv", "poetry"):
+            world.release("ui", "1.6.0")
         assert len(consumer.indirect_uses(release)) == 1
 
         assert consumer.raise_indirect(release)
@@ -93,6 +95,7 @@ def test_a_package_that_only_another_asks_for_is_raised_in_the_lockfile(tool, ma
         [other] = consumer.uses(world.name, world.package_name("other"))
         assert [one.removeprefix("v") for one in other.row.locked] == ["1.0.0"]
         assert "1.5.0" in git(org.clones / "app", "diff")
+        assert "pyproject.toml" not in git(org.clones / "app", "diff", "--name-only")
 
 
 @pytest.mark.exhaustive
