@@ -202,3 +202,17 @@ def test_the_client_is_the_version_that_the_project_needs(project, files, client
 
 def test_a_makefile_serves_a_repo_of_no_known_ecosystem(project):
     assert steps(project({"Makefile": "test:\n\t./check\n"})) == ["test: make test"]
+
+
+def test_a_workspace_written_inline_is_one_project_that_uv_installs(project):
+    root = {"pyproject.toml": pyproject("all") + '[tool.uv]\nworkspace = {members = ["packages/*"]}\n'}
+    installation = project(root | {f"packages/app/{name}": text for name, text in PYTHON.items()})
+    assert [what.partition(",")[0] for what in chosen(installation)[1:]] == ["install with uv"]
+
+
+@pytest.mark.parametrize(
+    ("more", "options"), [({}, " -c config/pytest.ini --rootdir=. --no-cov"), ({"pytest.ini": "[pytest]\n"}, "")]
+)
+def test_settings_in_a_config_folder_serve_if_pytest_would_find_none(project, more, options):
+    files = PYTHON | {"config/pytest.ini": "[pytest]\naddopts = --cov\n"} | more
+    assert steps(project(files)) == [f"test: python -m pytest{options}"]

@@ -159,3 +159,35 @@ def test_a_version_kept_in_a_module_announces_a_break_and_reaches_the_metadata(s
     scene.open("lib", "app")
     scene.edit("lib", lib("2.0.0", 2))
     assert summary(scene.judge("app")) == ("needs_adapting", ["app"], False)
+
+
+@pytest.mark.parametrize("scene", ["uv"], indirect=True)
+def test_a_package_with_no_code_of_its_own_is_linked_and_its_script_may_start_a_dependency(scene):
+    def bundle(script):
+        return {
+            "pyproject.toml": '[project]\nname = "bundle"\nversion = "1.0.0"\ndependencies = ["lib"]\n'
+            f'scripts = {{total = "{script}:total"}}\n[tool.setuptools]\npackages = []\n'
+            '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n',
+            "chores.py": "",
+        }
+
+    scene.add("lib")
+    scene.org.add("bundle", bundle("lib"))
+    files = scene.kit.files("app", **APP)
+    scene.org.add("app", files | {"pyproject.toml": files["pyproject.toml"].replace('["lib', '["bundle", "lib')})
+    scene.open("lib", "bundle", "app")
+    scene.edit("bundle", {"chores.py": "# changed\n"})
+    assert scene.judge("app").verdict == "pass"
+
+    scene.edit("bundle", bundle("gone"))
+    assert scene.judge("app").verdict == "untested"
+
+
+@pytest.mark.parametrize("scene", ["uv"], indirect=True)
+def test_a_workspace_root_may_pin_a_member_at_a_version_that_nobody_has(scene):
+    files = scene.kit.files("app", **APP | {"needs": {"lib": "7.0.0"}})
+    files["pyproject.toml"] += '[tool.uv]\nworkspace = {members = ["libs/*"]}\nsources = {lib = {workspace = true}}\n'
+    scene.org.add("app", files | inside("libs/lib", scene.kit.files("lib")))
+    scene.open("app")
+
+    assert scene.judge("app").verdict == "pass"

@@ -67,7 +67,7 @@ class Python(Ecosystem):
     version_command = ("python3", "--version")
 
     def has_members(self, folder: Path) -> bool:
-        return "[tool.uv.workspace]" in read_text(folder / "pyproject.toml")
+        return PythonProject(folder).is_workspace
 
     def variables(self, folder: Path, scratch: Path) -> dict[str, str]:
         venv = Venv(folder / ".venv")

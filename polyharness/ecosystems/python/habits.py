@@ -31,6 +31,8 @@ _MYPY_HOOK = re.compile(r"(?ms)^[ -]*repo: \S*mirrors-mypy\S*$(.*?)(?:^[ -]*repo
 _AS_THE_HOOK = ("--no-site-packages", "--ignore-missing-imports")
 _ON_THE_SIDE = re.compile(r"\b(min|lowest|oldest|nightly|dev|latest|docs?|bench|fuzz|integration|e2e|downstream)\b")
 _PYTEST_SECTION = re.compile(r"(?ms)^\[(?:tool[.:])?pytest(?:\.ini_options)?\].*?(?=^\[[\w.:\[-]+\]|\Z)")
+_SETTINGS_FILES = ("pytest.ini", "tox.ini", "setup.cfg", "pyproject.toml")
+_SETTINGS_ASIDE = ("config/pytest.ini", ".config/pytest.ini")
 _STOPS_EARLY = re.compile(r"""[\s"'=]-\w*x|--maxfail|--exitfirst""")
 _PLUGINS = {
     r"--cov\b": "pytest-cov",
@@ -110,6 +112,8 @@ class Habits:
 
     def _pytest(self) -> Words:
         arguments = pytest_arguments([words for _, words in self._tests if words[0] == "pytest"], self._exists)
+        if self._settings_aside and not any(word.partition("=")[0] == "-c" for word in arguments):
+            arguments += ["-c", self._settings_aside, "--rootdir=."]
         arguments += ["--maxfail=0"] if _STOPS_EARLY.search(self._pytest_settings) else []
         return ["python", "-m", "pytest", *arguments, *(["--no-cov"] if "--cov" in self._pytest_settings else ())]
 
@@ -167,7 +171,16 @@ class Habits:
 
     @cached_property
     def _pytest_settings(self) -> str:
-        files = (self.project.folder / name for name in ("pytest.ini", "tox.ini", "setup.cfg", "pyproject.toml"))
+        return self._settings_in([self._settings_aside] if self._settings_aside else _SETTINGS_FILES)
+
+    @cached_property
+    def _settings_aside(self) -> str | None:
+        """A file of pytest's settings that it would not find by itself, if there is none that it would."""
+        found = next((name for name in _SETTINGS_ASIDE if self._exists(name)), None)
+        return None if found is None or self._settings_in(_SETTINGS_FILES) else found
+
+    def _settings_in(self, names: Sequence[str]) -> str:
+        files = (self.project.folder / name for name in names)
         sections = (found for file in files for found in _PYTEST_SECTION.findall(read_text(file)))
         return re.sub(r"(?m)^\s*#.*", "", "".join(sections))
 

@@ -46,6 +46,8 @@ def install(site: ProjectSite) -> None:
     adds_itself = project.is_package and not is_synced and (project.is_plain or _has_backend(project))
     if adds_itself:
         _add_itself(site, venv, project)
+    if not is_synced:
+        venv.add_editable(site.runner, [member for member in project.members() if member.is_package])
     _add_requirements(site, habits, venv, is_synced=is_synced)
     if adds_itself and not venv.editable(site.folder):  # One of its test tools has asked for its release.
         _add_itself(site, venv, project)
@@ -76,7 +78,9 @@ def _link_names(site: ProjectSite) -> list[str]:
 def _add_requirements(site: ProjectSite, habits: Habits, venv: Venv, *, is_synced: bool) -> None:
     """Its own, its links', and those of its tests and its type check."""
     project, own, links = habits.project, venv.editable(site.folder), _link_names(site)
-    local = {*links, *([canonicalize_name(own.name)] if own else ())}
+    # No registry has the versions of a workspace's members, which often pin each other.
+    members = [canonicalize_name(one.name) for member in project.members() if (one := venv.editable(member.folder))]
+    local = {*links, *members, *([canonicalize_name(own.name)] if own else ())}
     declared = [] if site.own_setup else (own.requires or []) if own else project.static_requirements()
     of_links = [str(one) for one in needed(venv, links, local)]
     locked = {} if is_synced else _locked_by_poetry(project, {*local, *map(name_in, of_links)})
@@ -89,7 +93,13 @@ def _add_requirements(site: ProjectSite, habits: Habits, venv: Venv, *, is_synce
         if listed := [line for file in files for line in without(file, local)]:
             resolver.add_file(listed)
             _link_again(site, venv)
-        lines = [*links, *declared, *wants.lines, *project.group_requirements(wants.groups)]
+        lines = [
+            *links,
+            *([] if is_synced else members),
+            *declared,
+            *wants.lines,
+            *project.group_requirements(wants.groups),
+        ]
         wanted = needed(venv, lines, local, [*wants.extras, *(extra for file in files for extra in extras_in(file))])
         if not all_met(venv, wanted):
             resolver.add([str(one) for one in wanted])
@@ -227,6 +237,8 @@ def _usual(site: ProjectSite, habits: Habits, extras: list[str], *, is_synced: b
     extras, groups = (
         [one for one in for_tests(among) if one != "dev" or not is_told] for among in (extras, project.groups)
     )
+    if not (is_told or is_synced or extras or {*groups} - {"dev"} or project.requirement_files()):
+        groups = project.everyday_groups()
     return Wants(lines, files, extras + _serving_extras(project), groups)
 
 

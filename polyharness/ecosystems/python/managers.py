@@ -8,9 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from polyharness.ecosystems.base import ProjectSite
+from polyharness.ecosystems.python.project import PythonProject
 from polyharness.ecosystems.tools import fetched, with_path
 from polyharness.runner.running import Runner
 
+_ONLY_UV_READS = ("workspace", "sources", "default-groups")
 _UV_VARIABLES = {"index-url": "UV_DEFAULT_INDEX", "extra-index-url": "UV_INDEX", "cert": "SSL_CERT_FILE"}
 _UV_VARIABLES |= {"find-links": "UV_FIND_LINKS", "no-index": "UV_OFFLINE"}
 
@@ -22,6 +24,9 @@ def manager_of(site: ProjectSite) -> tuple[str, str] | None:
     for program in ("uv", "poetry"):
         if (site.folder / f"{program}.lock").exists():
             return program, f"{program}.lock"
+    settings = PythonProject(site.folder).tool("uv")
+    if key := next((key for key in _ONLY_UV_READS if key in settings), None):
+        return "uv", f"{key} under [tool.uv]"
     return ("uv", "only uv can install dependencies as of a past date") if site.approach.as_of else None
 
 

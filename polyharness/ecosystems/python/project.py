@@ -18,12 +18,13 @@ from polyharness.ecosystems.python.version import version_in_sources
 TEST_GROUPS = ("test", "tests", "testing", "dev")
 
 _TEST_FILE = re.compile(r"(tests?|test_.*|.*_test)\.py")
+_PYTEST = re.compile(r"pytest(?![\w.-])")
 _PURE_BACKENDS = ("flit_core", "hatchling", "setuptools", "uv_build", "poetry", "pdm")
 # Settings that have a backend generate or compile files.
 _BUILD_STEPS = re.compile(r"hooks|setuptools[-_]scm|ext-modules|cmdclass|poetry\.build|^build\s*=|write[-_]to", re.M)
 _NOT_MODULES = (
     {"test", "tests", "testing", "doc", "docs", "examples", "benchmarks", "scripts", "tools"}
-    | {"setup", "conftest", "noxfile", "manage", "tasks"}
+    | {"setup", "conftest", "noxfile", "manage", "tasks", "duties", "dodo", "fabfile"}
     | {"build", "dist", "venv", "node_modules", "__pycache__"}
 )
 _REQUIREMENT_FILES = ("requirements[-_]{}.txt", "{}[-_]requirements.txt", "requirements/{}.txt", "{}/requirements.txt")
@@ -51,6 +52,29 @@ class PythonProject:
         if "build-system" in self.pyproject or (self.folder / "setup.py").exists():
             return True
         return bool(self.metadata or self.tool("poetry"))
+
+    @property
+    def is_metapackage(self) -> bool:
+        """Whether it says that it ships no code, and only brings other packages."""
+        setuptools = self.tool("setuptools")
+        listed = [setuptools[key] for key in ("packages", "py-modules") if key in setuptools]
+        script = read_text(self.folder / "setup.py")
+        listed += [given != "[]" for given in re.findall(r"\b(?:packages|py_modules) *= *(\[\]|.)", script)]
+        is_bypassed = self.tool("hatch", "build", "targets", "wheel").get("bypass-selection") is True
+        return is_bypassed or (bool(listed) and not any(listed) and not self.compiles)
+
+    @property
+    def is_workspace(self) -> bool:
+        return "workspace" in self.tool("uv")
+
+    def members(self) -> list["PythonProject"]:
+        """The other projects of its workspace."""
+        workspace = self.tool("uv", "workspace")
+        listed, excluded = (
+            {one for glob in strings(workspace.get(key)) if _is_below(glob) for one in self.folder.glob(glob)}
+            for key in ("members", "exclude")
+        )
+        return [PythonProject(one) for one in sorted(listed - excluded) if (one / "pyproject.toml").exists()]
 
     @property
     def is_built(self) -> bool:
@@ -111,6 +135,8 @@ class PythonProject:
 
     def modules(self) -> list[str]:
         """The dotted names that it provides. A namespace that others share is not one of them."""
+        if self.is_metapackage:
+            return []
         is_package = bool(self._module_name) and (self.source / self._module_name / "__init__.py").exists()
         found = modules_in(self.source)
         if self.source == self.folder and (is_package or self._module_name in found):
@@ -131,6 +157,13 @@ class PythonProject:
 
     def test_groups(self) -> list[str]:
         return for_tests(self.groups)
+
+    def everyday_groups(self) -> list[str]:
+        """For want of one that is named for tests: those of a plain `uv sync`, or `dev`, or one that holds pytest."""
+        default = self.tool("uv").get("default-groups", ["dev"])
+        usual = [name for name in self.groups if default == "all" or name in strings(default)]
+        holding = [name for name in self.groups if any(map(_PYTEST.match, self.group_requirements([name])))]
+        return usual if not holding or set(usual) & set(holding) else [*usual, holding[0]]
 
     @cached_property
     def groups(self) -> dict[str, Any]:
@@ -182,6 +215,11 @@ class PythonProject:
     def _module_name(self) -> str:
         name = self.metadata.get("name") or self.tool("poetry").get("name") or ""
         return canonicalize_name(str(name)).replace("-", "_")
+
+
+def _is_below(glob: str) -> bool:
+    path = Path(glob)
+    return bool(path.parts) and not path.is_absolute() and ".." not in path.parts
 
 
 def for_tests(groups: Iterable[str]) -> list[str]:

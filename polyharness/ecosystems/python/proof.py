@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
 from polyharness.base.files import remove_tree
 from polyharness.ecosystems.base import INCOMPLETE, ProjectSite, Proof, UpstreamPackage
 from polyharness.ecosystems.python.project import PythonProject, modules_in
@@ -15,6 +17,8 @@ from polyharness.ecosystems.python.wheels import is_shipped, missing_entry_point
 from polyharness.workspace.keeping.made import tools_running
 
 Report = dict[str, Any]
+
+_ELSEWHERE = "ran in an environment that does not have it, or that poly cannot inspect"
 
 
 def watch(site: ProjectSite) -> dict[str, str]:
@@ -55,8 +59,10 @@ def _content(site: ProjectSite, package: UpstreamPackage) -> tuple[Path, list[st
 def _proof(site: ProjectSite, package: UpstreamPackage, reports: list[Report], who: str) -> Proof:
     source, modules = _content(site, package)
     is_wheel = source == unpacked(site, package)
-    if is_wheel and (missing := missing_entry_point(source)):
+    if is_wheel and (missing := missing_entry_point(source, lambda module: _is_provided(site, module))):
         return Proof.of(package, False, f"{INCOMPLETE} {missing}, which is one of its entry points")
+    if not modules and PythonProject(package.folder).is_metapackage:
+        return _proof_by_metadata(site, package, reports, who)
     for kind, verb in (("loaded", "imported"), ("found", "would import")):
         origins = [
             (module, report[kind][module]) for report in reports for module in modules if report[kind].get(module)
@@ -71,7 +77,23 @@ def _proof(site: ProjectSite, package: UpstreamPackage, reports: list[Report], w
         return Proof.of(package, False, f"{INCOMPLETE} any module")
     if not modules:
         return Proof.of(package, False, f"poly found no Python module in {package.folder}")
-    return Proof.of(package, False, f"{who} ran in an environment that does not have it, or that poly cannot inspect")
+    return Proof.of(package, False, f"{who} {_ELSEWHERE}")
+
+
+def _proof_by_metadata(site: ProjectSite, package: UpstreamPackage, reports: list[Report], who: str) -> Proof:
+    """Nothing can be imported from a package that only brings others. Those have proofs of their own."""
+    venv, name = Venv(site.folder / ".venv"), canonicalize_name(package.name)
+    ran_there = any(Path(report["prefix"]).resolve() == venv.path.resolve() for report in reports)
+    if ran_there and name in venv.installed() and name not in venv.released():
+        return Proof.of(package, True, f"{who} ran with it installed, and it has no module of its own")
+    return Proof.of(package, False, f"{who} {_ELSEWHERE}")
+
+
+def _is_provided(site: ProjectSite, module: str) -> bool:
+    """By any package of the environment."""
+    installed = (site.folder / ".venv").glob(f"lib/*/site-packages/{module}*")
+    linked = (name for package in site.packages for name in _content(site, package)[1])
+    return any(path.name.partition(".")[0] == module for path in installed) or module in linked
 
 
 def _is_from(source: Path, module: str, origin: Path) -> bool:

@@ -13,6 +13,7 @@ from pathlib import Path
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.manifests import read_text, read_toml, table
 from polyharness.ecosystems.python.lockers import with_locker
+from polyharness.ecosystems.python.project import PythonProject
 from polyharness.ecosystems.python.release_age import pdm_limit, pip_limit, pipenv_limit, poetry_limit, uv_limit
 from polyharness.ecosystems.releases import AgeLimit, Published, Refresh, Releases, Requirement, SourceLinks, json_table
 from polyharness.runner.running import CommandError, Runner
@@ -154,7 +155,7 @@ def _lockfiles(use: Requirement) -> list[Path]:
     return [
         path
         for path in use.nearby(*names.get(use.manifest.name, ()))
-        if path.parent == use.folder or (path.name == "uv.lock" and "[tool.uv.workspace]" in _project_beside(path))
+        if path.parent == use.folder or (path.name == "uv.lock" and PythonProject(path.parent).is_workspace)
     ]
 
 
@@ -173,10 +174,6 @@ def _tool_of(use: Requirement, runner: Runner) -> str:
 
 def _spellings(name: str) -> str:
     return "[-_.]+".join(map(re.escape, re.split(r"[-_.]+", name)))
-
-
-def _project_beside(path: Path) -> str:
-    return read_text(path.with_name("pyproject.toml"))
 
 
 def _is_set_up_for_uv(runner: Runner) -> bool:

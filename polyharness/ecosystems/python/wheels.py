@@ -4,6 +4,7 @@ import re
 import shutil
 import tempfile
 import zipfile
+from collections.abc import Callable
 from configparser import ConfigParser
 from pathlib import Path
 
@@ -55,14 +56,15 @@ def build_command(runner: Runner, python: str | Path, out: str | Path) -> list[s
     return [str(python), "-m", "pip", "wheel", "--no-deps", "--wheel-dir", str(out), "."]
 
 
-def missing_entry_point(content: Path) -> str | None:
+def missing_entry_point(content: Path, is_provided: Callable[[str], bool]) -> str | None:
     """A module that an unpacked wheel names in its entry points, and that should be in it but is not."""
     parser = ConfigParser(delimiters="=", interpolation=None, strict=False)
     parser.read(content.glob("*.dist-info/entry_points.txt"))
     for section in parser.sections():
         for module in (re.split(r"[:\s\[]", target)[0] for target in parser[section].values()):
             path, is_script = content.joinpath(*module.split(".")), section.endswith("_scripts")
-            is_own = is_script or (content / module.partition(".")[0]).exists()
+            top = module.partition(".")[0]  # A script may start the code of a dependency.
+            is_own = (content / top).exists() or (is_script and not is_provided(top))
             if is_own and not (path.is_dir() or any(path.parent.glob(f"{path.name}.*"))):
                 return module
     return None

@@ -37,7 +37,7 @@ def _report() -> None:
     # An import that raised leaves no module behind.
     may_have_tried = is_runner or hasattr(sys, "last_value")
     found = {name: _origin(name) for name in watched if name not in loaded} if may_have_tried else {}
-    report = json.dumps({"runner": is_runner, "loaded": loaded, "found": found})
+    report = json.dumps({"runner": is_runner, "loaded": loaded, "found": found, "prefix": sys.prefix})
     (folder / f"{os.getpid()}.json").write_text(report, encoding="utf-8")
 
 
