@@ -55,3 +55,10 @@ def test_a_question_about_one_release_points_to_those_who_only_lock_an_older_one
     assert "No indexed repo uses that version." in said
     assert "`poly affected 'idna@<3.7.0'`" in said
     assert "Only in a lockfile\n  app" in machine.poly("affected", "idna@<3.7.0").stdout
+
+
+def test_a_sibling_in_a_workspace_is_not_listed_as_uncertain(machine, org):
+    sibling = '[project]\nname = "cli"\ndependencies = ["core"]\n[tool.uv.sources]\ncore = {workspace = true}\n'
+    org.add("mono", {"core/pyproject.toml": '[project]\nname = "core"\n', "cli/pyproject.toml": sibling})
+    machine.poly("index", org.url("mono"))
+    assert "In its own repo\n  mono  any  cli/pyproject.toml:3" in machine.poly("affected", "core@2.0.0").stdout

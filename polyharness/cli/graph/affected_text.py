@@ -18,6 +18,7 @@ _HEADINGS = {
     "past": ("Already past it", "bold"),
     "unknown": ("Cannot tell from the range", "bold yellow"),
     None: ("Depends on it", "bold"),
+    "own": ("In its own repo", "bold"),
 }
 
 
@@ -74,7 +75,7 @@ def _show_users(answer: Affected) -> None:
         which = "that version" if is_one_release else "it"
         say(f"No indexed repo {'is known to use' if answer.possible else 'uses'} {which}.")
     is_mixed = len({(user.ecosystem, user.package) for user in answer.direct}) > 1
-    groups = [(_group(user, answer.version or ""), user) for user in answer.direct]
+    groups = [(_group(user, answer.version or "", answer.producers), user) for user in answer.direct]
     for wanted, (heading, style) in _HEADINGS.items():
         _section(heading, (_direct(user, is_mixed) for group, user in groups if group == wanted), style=style)
     _section(
@@ -109,8 +110,10 @@ def _show_users(answer: Affected) -> None:
         say(f"Repos that lock an older version only through other packages are not shown. {older} lists them.")
 
 
-def _group(user: Direct, asked: str) -> str | None:
+def _group(user: Direct, asked: str, producers: Sequence[str]) -> str | None:
     """Someone who asks about an old version should not read that those on newer ones need a bump."""
+    if user.verdict == "unknown" and user.repo in producers:  # A workspace's link has no range to be unsure of.
+        return "own"
     is_newer = asked.startswith("<") or _lowest(user.range or "") > _lowest(asked)
     return "past" if user.verdict == "excludes" and is_newer else user.verdict
 
