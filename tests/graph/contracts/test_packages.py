@@ -215,3 +215,10 @@ def test_a_package_whose_source_is_not_found_is_unknown():
     found = script({"code/all.js": "export const a = 1"}, {"code/all.js": ""}, "import { a } from 'ui'")
     assert found.compared == []
     assert "the source of its entry point was not found" in unknown(found)
+
+
+def test_a_star_import_is_followed_into_another_package_of_the_repo():
+    cli = {"cli/pyproject.toml": pyproject("the-cli"), "cli/tool/__init__.py": "from kit import *\nrun = 1"}
+    before = cli | {"kit/__init__.py": "from tool import *\nApp = 1"}
+    found = python(before, {"kit/__init__.py": "from tool import *"}, "from kit import App\nfrom kit import run")
+    assert (uses(found)["kit.App is gone"], unknown(found)) == (["app.py:1"], "")

@@ -25,12 +25,14 @@ def qualified(module: str, name: str) -> str:
 
 
 def surface(revision: Sources, product: Produces) -> "_Surface":
-    return _Surface(revision, product)
+    return _Surface(revision, product, {})
 
 
 class _Surface:
-    def __init__(self, revision: Sources, product: Produces) -> None:
-        self._revision = revision
+    def __init__(self, revision: Sources, product: Produces, family: dict[str, "_Surface"]) -> None:
+        self._revision, self._ecosystem = revision, product.ecosystem
+        self._family = family  # The repo's packages by manifest. They share it, so a cycle between them ends too.
+        family[product.manifest] = self
         self._files = dict(_module_files(revision, product))
         self._read: dict[str, Module] = {}
 
@@ -88,11 +90,19 @@ class _Surface:
         return {one: Name(path, None, False) for one in served} | names, is_open
 
     def _starred(self, name: str) -> tuple[dict[str, Name], str | None]:
-        if not (source := self.module(name)):
+        if not (source := self.module(name) or self._in_a_sibling(name)):
             return {}, f"it imports * from {name}"
         listed = _listed_in_all(self._revision.text(source.place.file))
         names = source.names.items()
         return {k: v for k, v in names if (not k.startswith("_") if listed is None else k in listed)}, source.is_open
+
+    def _in_a_sibling(self, name: str) -> Module | None:
+        """The module of that name, if just one of the repo's packages has it."""
+        for product in self._revision.products:
+            if product.ecosystem == self._ecosystem and product.manifest not in self._family:
+                _Surface(self._revision, product, self._family)
+        having = [one for one in self._family.values() if name in one._files]
+        return having[0].module(name) if len(having) == 1 else None
 
 
 def _module_files(revision: Sources, product: Produces) -> Iterator[tuple[str, str]]:
