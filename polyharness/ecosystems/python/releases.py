@@ -66,6 +66,9 @@ class PythonReleases(Releases):
             outputs = {path: _LOCKERS[path.name][0] for path in lockfiles}
         for output, program in outputs.items():
             runner = with_locker(runner, tools, program, output, use.root)
+        if (tool := _tool_of(use, runner)) in ("uv", "poetry") and not runner.has(tool):
+            with suppress(PolyError):  # With no lockfile only a look-up needs it, and a range can move without one.
+                runner = with_locker(runner, tools, tool, use.folder / f"{tool}.lock", use.root)
         return runner
 
     def find(self, use: Requirement, version: str | None, runner: Runner) -> str | None:

@@ -41,7 +41,9 @@ def fetched_for(machine, tmp_path, monkeypatch):
     monkeypatch.setattr(lockers, "with_fetched", with_fetched)
     monkeypatch.setattr(programs, "fetched", lambda tools, wanted, *_: asked.append(wanted) or tools)
 
-    def ask(files):
+    def ask(files, without=None):
+        if without:
+            monkeypatch.setattr(Runner, "has", lambda _, program: program != without)
         write(runner.folder, files)
         manifest = next(iter(files))
         row = Consumes("app", manifest, 1, "npm" if manifest == "package.json" else "pypi", "ui", "")
@@ -105,3 +107,8 @@ def test_a_header_with_paths_of_another_time_or_machine_still_makes_its_own_file
     assert refresh.folder == tmp_path
     assert "compile docs/requirements.in --output-file docs/requirements.txt --" in " ".join(refresh.command)
     assert [value for _, value in refresh.variables] == [written]
+
+
+@pytest.mark.parametrize("tool", ["uv", "poetry"])
+def test_the_tool_that_looks_up_releases_is_fetched_though_there_is_no_lockfile(fetched_for, tool):
+    assert fetched_for({"pyproject.toml": f"[tool.{tool}]\n"}, without=tool) == [tool]
