@@ -213,6 +213,7 @@ def test_what_no_snapshot_carries_is_named_to_both_people(alice, bob, org):
     git(alice.path(), "stash")
     (alice.path() / "empty/inner").mkdir(parents=True)
     (alice.local.workspace / "PLAN.md").touch()
+    alice.write({".gitignore": ".pdm-build/\n", ".pdm-build/METADATA": "an install wrote this\n"})
     expected = {(".", "PLAN.md"), ("docs", "a.md"), ("ui", "empty/"), ("ui", ".git/refs/stash")}
 
     shared, events = alice.share(), len(alice.local.state().events)

@@ -43,7 +43,7 @@ class Python(Ecosystem):
     scripts = ("requirements*", "Pipfile", "conftest.py", "*.pth")
     programs = (".venv", ".venv/bin", ".venv/bin/*")
     environment = (".venv/",)
-    leftovers = ("*.egg-info/", "__pycache__/", ".pytest_cache/")
+    leftovers = ("*.egg-info/", "__pycache__/", ".pytest_cache/", ".pdm-build/")
     patchable = ".venv"
     tools = ("uv", "poetry")
     languages = (".py", ".pyi")

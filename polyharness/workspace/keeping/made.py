@@ -12,7 +12,7 @@ from pathlib import Path
 from polyharness.workspace.private import note_down, noted, private_folder
 
 _ENVIRONMENTS = ("node_modules", ".venv", "venv", ".tox", "*.egg-info", "target", ".gradle", ".dart_tool", ".bundle")
-_BUILD_OUTPUT = ("vendor", "deps", "dist", "build", "_build", ".build", "obj", ".next", ".nuxt", ".turbo")
+_BUILD_OUTPUT = ("vendor", "deps", "dist", "build", "_build", ".build", "obj", ".next", ".nuxt", ".turbo", ".pdm-build")
 _PURE_CACHES = (".pytest_cache", ".mypy_cache", ".ruff_cache", ".import_linter_cache")
 _CACHES_IN_OUTPUT = {"__pycache__", ".cache", ".vite", ".vite-temp"}
 _CACHE_FILES = ("*.pyc", ".DS_Store")
