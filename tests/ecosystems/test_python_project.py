@@ -15,6 +15,7 @@ GROUPS = '[dependency-groups]\nlint = ["pytest-ruff"]\nci = ["pytest>=8"]\ndocs 
         (f'{GROUPS}dev = [{{include-group = "ci"}}]\n', ["dev"]),
         (f'{GROUPS}[tool.uv]\ndefault-groups = ["ci", "docs", "gone"]\n', ["ci", "docs"]),
         (f'{GROUPS}[tool.uv]\ndefault-groups = "all"\n', ["lint", "ci", "docs"]),
+        ('[dependency-groups]\ndev = ["six"]\n[tool.uv]\ndefault-groups = []\n', ["dev"]),
         ('[dependency-groups]\ndocs = ["mkdocs"]\n', []),
     ],
 )

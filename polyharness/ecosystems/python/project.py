@@ -159,9 +159,9 @@ class PythonProject:
         return for_tests(self.groups)
 
     def everyday_groups(self) -> list[str]:
-        """For want of one that is named for tests: those of a plain `uv sync`, or `dev`, or one that holds pytest."""
-        default = self.tool("uv").get("default-groups", ["dev"])
-        usual = [name for name in self.groups if default == "all" or name in strings(default)]
+        """For want of one that is named for tests: `dev`, those of a plain `uv sync`, and one that holds pytest."""
+        default = self.tool("uv").get("default-groups")
+        usual = [name for name in self.groups if default == "all" or name in ("dev", *strings(default))]
         holding = [name for name in self.groups if any(map(_PYTEST.match, self.group_requirements([name])))]
         return usual if not holding or set(usual) & set(holding) else [*usual, holding[0]]
 
