@@ -41,7 +41,10 @@ def land(
     ] = False,
     released: Annotated[
         list[str] | None,
-        typer.Option(metavar="REPO=VERSION", help="Name the released version that contains this repo's change."),
+        typer.Option(
+            metavar="REPO=VERSION",
+            help="Name the released version that contains this repo's change. In a monorepo, REPO can be a package.",
+        ),
     ] = None,
     release_again: Annotated[
         list[str] | None,

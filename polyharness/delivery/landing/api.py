@@ -87,9 +87,10 @@ def land(
 def _planner(local: LocalSession, options: LandOptions | None, forges: Forges) -> Planner:
     local.require_workspace()
     require_trust(local)  # Asking a registry and locking run the repos' own tools and settings.
-    options = _resolved(local.state(), options or LandOptions())
     progress.step("Reading the remotes")
-    route, pull_status = Route.of(local), PullStatus.take(local, forges)
+    route = Route.of(local)
+    options = _resolved(local.state(), route, options or LandOptions())
+    pull_status = PullStatus.take(local, forges)
     if not any(reading.has_change for reading in pull_status.readings.values()):
         if pull_status.policy.not_proposed:
             raise NothingOpenError(pull_status.session)
@@ -97,9 +98,13 @@ def _planner(local: LocalSession, options: LandOptions | None, forges: Forges) -
     return Planner(explained(pull_status, skipping=options.accept), route, options)
 
 
-def _resolved(session: Session, options: LandOptions) -> LandOptions:
-    """With the session's own names for the repos."""
-    released = {session.repo(name).name: text.removeprefix("v") for name, text in options.released.items()}
+def _resolved(session: Session, route: Route, options: LandOptions) -> LandOptions:
+    """With the session's own names for the repos, and the keys of a monorepo's packages."""
+    needs = (need for repo in session.repos for need in route.needs_from(repo))
+    members = {need.package: need.key for need in needs if need.folder != "."}
+    released = {
+        members.get(name) or session.repo(name).name: text.removeprefix("v") for name, text in options.released.items()
+    }
     if wrong := [text for text in released.values() if not looks_like_version(text)]:
         raise UsageError(f"{wrong[0]!r} is not a version.", hint="For example: --released ui=2.0.0.")
     accept = list(dict.fromkeys(session.repo(name).name for name in options.accept))

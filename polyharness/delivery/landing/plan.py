@@ -234,14 +234,19 @@ class Planner:
     def _releases(self, name: str, pull: PullRequest) -> Iterator[str]:
         upstream = self._upstream(name, pull)
         needs = list(filter(upstream.changes, self.route.needs_from(name)))
-        if name not in self.options.released:
-            accepted = name in self.options.accept
-            yield from dict.fromkeys(step for need in needs for step in upstream.steps(need, accepted=accepted))
+        unnamed, accepted = (
+            [need for need in needs if not upstream.named(need, self.options)],
+            name in self.options.accept,
+        )
+        yield from dict.fromkeys(step for need in unnamed for step in upstream.steps(need, accepted=accepted))
         for need in needs:
             raised, rank = upstream.raised(need), rules_for(need.ecosystem).rank
-            is_checked = raised and not upstream.goes_by_tag(need) and name not in self.options.accept
+            is_checked = need in unnamed and not pull.merge_sha and not upstream.goes_by_tag(need)
             if raised and is_checked and rank(raised) in map(rank, upstream.known(need)):
-                hint = "Give it a new version, and run `poly verify` and `poly pr`."
+                hint = (
+                    "Give it a new version, and run `poly verify` and `poly pr`. "
+                    "If that release does contain the change, pass --released."
+                )
                 raise PolyError(f"{need.package} {raised} is already in the registry, without this change", hint=hint)
             unchanged = f" (its manifest still says {version})" if (version := upstream.declared(need)) else ""
             yield f"wait for {upstream.awaited(need)}{'' if raised or upstream.tool_of(need) else unchanged}"

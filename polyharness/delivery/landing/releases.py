@@ -113,9 +113,15 @@ class Upstream:
             return []
         return sorted(set(filter(None, self._in_registry(need, *{None, self.raised(need)}))))
 
+    def named(self, need: AwaitedPackage, options: LandOptions) -> str | None:
+        """The version that the person gave. One for a monorepo is not for a package that this change gave another."""
+        of_repo = options.released.get(self.name)
+        has_its_own = need.folder != "." and self.raised(need) not in (None, of_repo)
+        return options.released.get(need.key) or (None if has_its_own else of_repo)
+
     def require_release(self, need: AwaitedPackage, options: LandOptions, share: Callable[[], object]) -> Release:
         """The one that the person named, or that is out, or that config's command cuts now. Else it must wait."""
-        release, named = self.release(need), options.released.get(self.name)
+        release, named = self.release(need), self.named(need, options)
         if named and (release is None or release.version != named):
             return self.note(Release(need.ecosystem, need.package, named))
         if release is None and self.may_cut(need):
@@ -136,9 +142,8 @@ class Upstream:
         doubt = "".join(
             f" ({version} is published, but does not appear to contain the change)" for version in self._doubted
         )
-        step = (
-            f"Release it, and run `poly land` again. If it is already published, pass --released {self.name}=VERSION."
-        )
+        name = self.name if need.folder == "." else need.package
+        step = f"Release it, and run `poly land` again. If it is already published, pass --released {name}=VERSION."
         raise BlockedError({self.name: Blocker("pending", f"still waiting for {self.awaited(need)}{doubt}", step, inf)})
 
     def release(self, need: AwaitedPackage) -> Release | None:

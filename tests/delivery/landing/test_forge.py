@@ -2,7 +2,10 @@
 
 import pytest
 
+from polyharness.delivery.landing.model import LandOptions
+from polyharness.delivery.landing.releases import Upstream
 from polyharness.delivery.landing.revert import revert
+from polyharness.delivery.landing.route import AwaitedPackage
 from polyharness.delivery.pull_links import depends_on
 from polyharness.verify.api import verify
 from tests.delivery.landing.conftest import Lander, Steps, reasons
@@ -97,6 +100,7 @@ def test_a_version_that_the_registry_has_already_is_refused_before_the_merge(wai
     with ecosystem(machine, "uv") as world:
         world.release("ui", "2.0.0")
         assert reasons(waiting.land()) == {"ui": "ui 2.0.0 is already in the registry, without this change"}
+        assert "already in the registry" in reasons(waiting.land(accept=["ui"]))["ui"]
 
 
 def test_where_the_pipeline_chooses_the_version_only_one_with_the_change_counts(machine, forge):
@@ -170,3 +174,14 @@ def test_a_consumers_second_cause_of_red_is_found_before_its_upstream_merges(wai
     forge.report("app", waiting.head("app"), "lint", "failed")
     assert reasons(waiting.land()) == {"app": "lint failed, but not because the change in acme/ui is missing"}
     assert forge.pull("ui").state == "open"
+
+
+def test_a_version_that_is_named_for_a_monorepo_is_not_taken_for_each_of_its_packages(monkeypatch):
+    monkeypatch.setattr(Upstream, "raised", lambda _, need: {"a": "2.0.0", "b": "1.1.0"}.get(need.package))
+    needs = [AwaitedPackage("app", "libs", "npm", name, f"packages/{name}", False, True) for name in "abc"]
+
+    def named(released):
+        return [Upstream(None, {}, "libs", None).named(need, LandOptions(released=released)) for need in needs]
+
+    assert named({"libs": "2.0.0"}) == ["2.0.0", None, "2.0.0"]
+    assert named({"npm:b": "1.1.1"}) == [None, "1.1.1", None]
