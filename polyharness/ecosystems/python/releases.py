@@ -244,6 +244,12 @@ def _without_output(words: list[str]) -> tuple[list[str], str | None]:
     return words, None
 
 
+def _is_set_to_upgrade_all(folders: Collection[Path]) -> bool:
+    files = (folder / name for folder in folders for name in (".pip-tools.toml", "pyproject.toml"))
+    settings = (table(read_toml(file), "tool", "pip-tools") for file in files)
+    return any(one.get("upgrade") or table(one, "compile").get("upgrade") for one in settings)
+
+
 def _making_again(use: Requirement, generated: Path) -> Refresh:
     """The compilers and uv's export write their own command line at the top of the file, but not where it ran."""
     name = generated.relative_to(use.root)
@@ -272,5 +278,6 @@ def _making_again(use: Requirement, generated: Path) -> Refresh:
     if words[0] == "pip-compile":
         # It would write the indexes of the person's own pip into the file, passwords and all.
         words += [option for option, sign in _KEPT_OUT.items() if not re.search(sign, read_text(generated), re.M)]
+        words += ["--no-upgrade"] * _is_set_to_upgrade_all([use.root / one for one in name.parents])
         variables = (("CUSTOM_COMPILE_COMMAND", shlex.join(written)),)
     return Refresh(folder, (*words, "--upgrade-package", use.row.package), variables, _layer_of(generated))

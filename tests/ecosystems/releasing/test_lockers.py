@@ -112,3 +112,12 @@ def test_a_header_with_paths_of_another_time_or_machine_still_makes_its_own_file
 @pytest.mark.parametrize("tool", ["uv", "poetry"])
 def test_the_tool_that_looks_up_releases_is_fetched_though_there_is_no_lockfile(fetched_for, tool):
     assert fetched_for({"pyproject.toml": f"[tool.{tool}]\n"}, without=tool) == [tool]
+
+
+@pytest.mark.parametrize(("file", "section"), [("pyproject.toml", ".compile"), (".pip-tools.toml", "")])
+def test_a_setting_that_upgrades_every_pin_is_overruled(tmp_path, file, section):
+    settings = f"[tool.pip-tools{section}]\nupgrade = true\n"
+    write(tmp_path, {"requirements.in": "", "requirements.txt": HEADER.format(9), file: settings})
+    use = Requirement(tmp_path, Consumes("app", "requirements.in", 1, "pypi", "ui", ""))
+    [refresh] = ECOSYSTEMS["pypi"].releases.refreshes(use, "2.0.0", Runner(tmp_path, tmp_path / "log"))
+    assert refresh.command[-3:] == ("--no-upgrade", "--upgrade-package", "ui")
