@@ -403,20 +403,23 @@ class Consumer:
 
     def _step_back(self, now: BumpPlan, plan: BumpPlan, kind: ClaimKind) -> bool:
         """A tool locks the newest version that the range admits, which may be one that nobody asked for."""
-        release, has_run = now.release, False
+        release, asked = now.release, []
         step_back = ECOSYSTEMS[release.ecosystem].releases.step_back
-        manifests = {one.row.manifest for one in plan.uses if _locks_older(one.row, release)}
-        for claim in now.uses:
+        # A generated file can include another, which has the package only indirectly and would hold it up.
+        were, are = (plan.own, now.own) if kind == "generated" else (plan.uses, now.uses)
+        manifests = {one.row.manifest for one in were if _locks_older(one.row, release)}
+        for claim in are:
             row = claim.row
             if claim.kind != kind or row.manifest not in manifests or not _locks_newer(row, release):
                 continue
             if not _locked_above(row, plan).isdisjoint(row.locked):  # Whatever had that version would go backwards.
                 continue
             if refreshes := self._asked(step_back, claim, release):
-                has_run = True
-                if not self._run_apart(refreshes[0], claim):  # It fails if another dependency needs the newer one.
-                    self._run_all(refreshes[1:])
-        return has_run
+                asked.append((refreshes, claim))
+        for (first, *rest), claim in sorted(asked, key=lambda pair: pair[0][0].layer):
+            if not self._run_apart(first, claim):  # It fails if another dependency needs the newer one.
+                self._run_all(rest)
+        return bool(asked)
 
 
 def names_a_release(use: Requirement) -> bool:

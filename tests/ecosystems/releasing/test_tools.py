@@ -110,6 +110,24 @@ def test_a_later_version_that_the_lockfile_had_already_is_not_taken_back(machine
         assert [(use.row.range, use.row.locked) for use in consumer.uses("cargo", "ui")] == [("2.0.0", ("2.3.0",))]
 
 
+def test_a_compiled_file_and_the_one_that_it_includes_both_get_exactly_the_release(machine, org, tmp_path):
+    with ecosystem(machine, "uv") as world:
+        world.release("ui")
+        world.release("kit", needs={"ui": "1.0.0"})
+        world.add_repo(org, "app")
+        runner = Runner(org.clones / "app", tmp_path / "log")
+        write(runner.folder, {"requirements/docs.in": "kit\n", "requirements/dev.in": "-r docs.txt\n"})
+        for name in ("docs", "dev"):
+            runner.run(f"uv pip compile requirements/{name}.in -o requirements/{name}.txt")
+        for version in ("1.5.0", "1.6.0"):
+            world.release("ui", version)
+
+        Consumer(runner, raises_floors=False).move_to([Release("pypi", "ui", "1.5.0")])
+
+        for name in ("docs", "dev"):
+            assert "\nui==1.5.0" in (runner.folder / f"requirements/{name}.txt").read_text()
+
+
 def test_generated_files_are_made_again_by_their_tool(machine, org, tmp_path):
     with ecosystem(machine, "uv") as world:
         world.release("ui")
