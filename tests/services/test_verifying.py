@@ -63,7 +63,7 @@ def test_tests_that_fail_for_want_of_the_address_are_told_so(shop):
 @pytest.mark.parametrize(
     ("server", "settings", "reason"),
     [
-        ("print('no such table'); raise SystemExit(3)", {}, "ended before it was ready, with exit status 3"),
+        ("print('no such table'); raise SystemExit(3)", {}, "exited before it was ready, with exit status 3"),
         (
             "print('no such table', flush=True); import time; time.sleep(99)",
             {"timeout": 0.5},
@@ -73,7 +73,7 @@ def test_tests_that_fail_for_want_of_the_address_are_told_so(shop):
         (
             SERVER.replace("orders is starting", "no such table").replace("serve_forever()", "handle_request()"),
             {"ready": "true"},
-            "ended",
+            "exited",
         ),
     ],
     ids=["dies", "hangs", "unhealthy", "dies-later"],
