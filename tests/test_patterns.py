@@ -5,7 +5,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 _UNGUARDED = re.compile(r"(?<!\\)(?<!\|\(\?!\))\)(?:[*+?]|\{[\d,]+\})\+")
-_NOT_YET_GUARDED = {"polyharness/handoff/derived.py"}
 
 
 def test_a_group_that_repeats_possessively_ends_in_an_alternative_that_fails():
@@ -15,4 +14,4 @@ def test_a_group_that_repeats_possessively_ends_in_an_alternative_that_fails():
     """
     sources = [path for folder in ("polyharness", "graph", "tui") for path in (ROOT / folder).rglob("*.py")]
     unguarded = {str(path.relative_to(ROOT)) for path in sources if _UNGUARDED.search(path.read_text())}
-    assert unguarded <= _NOT_YET_GUARDED
+    assert not unguarded

@@ -37,7 +37,7 @@ WITHHELD = "[withheld]"
 _RECENT_VERSIONS = 5
 _LARGEST_QUOTED_FILE = 2_000_000
 _SHORTEST_LINE = 12
-_PIECE = re.compile(r"(?:(?!\\n)[^\n`])++")
+_PIECE = re.compile(r"(?:(?!\\n)[^\n`]|(?!))++")
 _FILE_NAME = re.compile(r"[\w.@+-]+")
 
 
