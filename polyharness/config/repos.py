@@ -116,6 +116,10 @@ class RepoSettings(ProjectSettings):
     merge_method: Literal["merge", "squash", "rebase"] | None = Field(
         default=None, description="How `poly land` merges. Defaults to the repo's setting on its forge."
     )
+    has_ci: bool = Field(
+        default=True,
+        description="Set it to false if no CI runs on its pull requests. `poly verify` then takes the place of checks.",
+    )
     projects: dict[str, ProjectSettings] = Field(
         default_factory=dict, description="Settings for the projects of a monorepo, by folder."
     )

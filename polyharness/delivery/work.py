@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from polyharness.config import load_config
 from polyharness.ecosystems.registry import release_tools_for
 from polyharness.ecosystems.release_tools import ReleaseTool
 from polyharness.forges import ForgeError, Forges, PullRequest, Remote
@@ -34,6 +35,7 @@ class Work:
     bases: list[str] = field(default_factory=list)
     """Every base that the session has had here."""
     is_in_place: bool = False
+    is_said_to_have_ci: bool = True
 
     @property
     def name(self) -> str:
@@ -70,6 +72,10 @@ class Work:
     @property
     def is_plain(self) -> bool:
         return isinstance(self.remote, PlainRemote)
+
+    @property
+    def has_ci(self) -> bool:
+        return self.is_said_to_have_ci and not self.is_plain
 
     @cached_property
     def status(self) -> CheckoutStatus:
@@ -171,6 +177,7 @@ class Work:
 
 def work_of(local: LocalSession, session: Session, forges: Forges) -> dict[str, Work]:
     checkouts, records, pushes = local.checkouts(session), recorded_pulls(session), session.every(PushStarted)
+    config = load_config(local.home)
     return {
         repo.name: Work(
             repo,
@@ -180,6 +187,7 @@ def work_of(local: LocalSession, session: Session, forges: Forges) -> dict[str, 
             [push for push in pushes if push.repo == repo.name],
             session.bases(repo.name),
             local.is_in_place(repo),
+            is_said_to_have_ci=config.for_repo(repo).has_ci,
         )
         for repo in session.writable_repos
     }

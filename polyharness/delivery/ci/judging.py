@@ -36,6 +36,7 @@ class _Finding:
 FIX_IT = "Send it to an agent with `poly fix`."
 _UNVERIFIED = "Run `poly verify`."
 _UNPUSHED = "Run `poly pr` first: a verdict counts only for what is pushed."
+_IF_NO_CI = "Wait with `poly ci --watch`. If it has no CI, set `has_ci = false` for it in config.toml."
 _BETTER_TOKEN = "Use a token that may read checks, such as a classic one or an app's."
 _UNTRIED = _Finding(
     "failed", next_step="To see whether it is only waiting for an upstream, run `poly ci` in its workspace."
@@ -102,7 +103,7 @@ class CheckJudge:
             return obstacle
         if reading.is_merged:
             return _Finding("passed", "merged")
-        return self._verified(name, otherwise="no_checks") if reading.is_plain else self._checked(name)
+        return self._verified(name, otherwise="no_checks") if reading.goes_by_verdict else self._checked(name)
 
     def _checked(self, name: str) -> _Finding:
         reading = self.readings[name]
@@ -198,7 +199,7 @@ def _unchecked(reading: PullFacts) -> _Finding:
     if reading.hidden_checks:
         return _Finding("no_checks", "no check that the token can read has passed", _BETTER_TOKEN)
     if not reading.checks:
-        return _Finding("no_checks", "no check has reported")
+        return _Finding("no_checks", "no check has reported", _IF_NO_CI)
     is_draft = reading.pull and reading.pull.draft
     return _Finding("no_checks", "every check was skipped", "Run `poly pr --ready`." if is_draft else None)
 

@@ -26,6 +26,8 @@ class PullFacts:
     """Of an open pull request, unless there is a `rules_error`."""
     rules_error: PolyError | None = None
     is_plain: bool = False
+    goes_by_verdict: bool = False
+    """It has no CI, and no check has reported all the same."""
     was_pushed: bool = False
     unpushed: bool = False
     forge_lags: bool = False
@@ -62,6 +64,7 @@ def read_repo(work: Work, before: PullFacts | None = None) -> PullFacts:
         gate=next((check for check in checks if check.name == GATE), None),
         hidden_checks=next((check.name for check in checks if check.is_hidden), None),
         is_plain=work.is_plain,
+        goes_by_verdict=not work.has_ci and all(check.name == GATE for check in checks),
         was_pushed=True,
         unpushed=unpushed,
         forge_lags=unpushed and just_pushed and pull.head_sha in pushes[:-1] and pull.state == "open",

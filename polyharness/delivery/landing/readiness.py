@@ -160,7 +160,7 @@ class Readiness:
             for name in self._results
             if not (self.is_merged(name) or name in self.options.accept or name in judge.evidence)
             and (
-                self.pull_status.work[name].is_plain
+                not self.pull_status.work[name].has_ci
                 or self.unlanded_upstreams(name)
                 or name in self.route.callers(name)
                 or name in judge.at_stake
@@ -232,7 +232,7 @@ class Readiness:
     def _patience(self, name: str) -> float:
         """With its checks."""
         reading = self.pull_status.readings[name]
-        is_held = self.pull_status.work[name].is_plain or any(check.needs_person for check in reading.checks)
+        is_held = not self.pull_status.work[name].has_ci or any(check.needs_person for check in reading.checks)
         return inf if reading.is_running else 0 if is_held else SETTLING_SECONDS
 
     def _demand(self, name: str, pull: PullRequest, rules: MergeRules) -> Blocker | None:

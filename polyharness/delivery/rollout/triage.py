@@ -184,7 +184,7 @@ class Triage:
         if reading.rules and reading.rules.lacks_approval:
             first = f"Run `poly pr --repo {name} --ready`, and get" if self.pull.draft else "Get"
             return Need("person", f"It is waiting for {reading.rules.lacks_approval}.", f"{first} that at {url}.")
-        is_early = reading.is_running or (self.waits_for_checks and not (reading.checks or reading.is_plain))
+        is_early = reading.is_running or (self.waits_for_checks and not (reading.checks or reading.goes_by_verdict))
         return Need("time") if is_early else Need("nothing", self._answer)
 
     @property

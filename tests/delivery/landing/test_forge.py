@@ -42,6 +42,21 @@ def test_no_check_is_not_green(machine, forge):
     assert (refused.state, reasons(refused)) == ("pending", {"ui": "no check has reported"})
 
 
+def test_where_config_says_that_there_is_no_ci_the_verdicts_decide(machine, forge):
+    change = Lander(machine, forge, ui=[], app=["ui"]).release("ui")
+    machine.configure(repos={name: {"has_ci": False} for name in ("ui", "app")})
+    change.pr()
+    assert "not verified" in reasons(change.land())["ui"]
+    assert [one.state for one in change.green().land().repos] == ["merged", "merged"]
+
+
+def test_a_check_that_reports_all_the_same_still_counts(machine, forge):
+    change = Lander(machine, forge, ui=[]).release("ui")
+    machine.configure(repos={"ui": {"has_ci": False}})
+    change.green().report(ui="failed")
+    assert change.land().state == "failed"
+
+
 def test_a_missing_review_stops_even_an_administrator_who_accepts(alone, forge):
     forge.protect("ui", approval=True, squash_only=True)
     for accept in ([], ["ui"]):
