@@ -43,7 +43,7 @@ def test_a_file_of_tests_that_cannot_be_loaded_is_never_accepted(pair):
     pair.push("app", {"tests/test_more.py": "import not_installed\n"})
     pair.open()
     found = pair.judge("app", accept_known=True)
-    assert (found.verdict, "load tests/test_more.py" in found.reason) == ("already_broken", True), found.reason
+    assert (found.verdict, "test_more.py cannot be loaded" in found.reason) == ("already_broken", True), found.reason
     assert pair.judge("app").verdict == "already_broken"
 
 
