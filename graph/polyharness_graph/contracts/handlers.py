@@ -31,13 +31,15 @@ class _Code(NamedTuple):
     def place(self) -> str:
         return f"{self.file}:{lines_of(self.node).start}"
 
-    def tokens(self, *, renamed_at: int | None = None) -> list[str]:
-        """For a route that is renamed, less the strings on its line and the name of its function."""
+    def tokens(self, *, renamed: Api | None = None) -> list[str]:
+        """For a route that is renamed, less its path and the name of its function."""
         tokens = list(self.outline.tokens(self.node, methods=self.is_whole))
-        if renamed_at is None:
+        if renamed is None:
             return [token for _, token in tokens]
         own = [one.name for one in self.outline.definitions if lines_of(one.node)[-1] == lines_of(self.node)[-1]]
-        path = next((pair for pair in tokens if pair[0] == renamed_at and pair[1].endswith(('"', "`"))), None)
+        strings = [pair for pair in tokens if pair[0] >= renamed.line and pair[1].endswith(('"', "`"))]
+        # A formatter may put the path on a later line, but so is the body: there, only the route's own name counts.
+        path = next((pair for pair in strings if pair[0] == renamed.line or _spells(pair[1], renamed)), None)
         return [pair[1] for pair in tokens if pair is not path and pair[1] not in own]
 
 
@@ -163,7 +165,7 @@ class Handlers:
         self, old: Api, new: Api, after: list[_Code], methods: frozenset[str], *, is_renamed: bool
     ) -> str | None:
         def tokens(code: _Code, api: Api) -> list[str]:
-            return code.tokens(renamed_at=api.line if is_renamed and not code.name else None)
+            return code.tokens(renamed=api if is_renamed and not code.name else None)
 
         before = self._before.code_of(old, methods)
         for code in (code for code in after if code.file in self._changed):
@@ -172,6 +174,14 @@ class Handlers:
                 what = "the code that publishes it" if new.protocol == "queue" else "its handler"
                 return f"{what} was edited, {f'in {code.name} ' if code.name else ''}at {code.place}"
         return None
+
+
+def _spells(string: str, api: Api) -> bool:
+    """Whether a string is the end of a route or a queue's name, however its parameters are written."""
+    parts = [part for part in re.sub(r'^\w*["`]|["`]$', "", string).split("/") if part]
+    written = ["{}" if part[0] in ":<" else signature(part) for part in parts]
+    whole = segments(api.name) if api.protocol == "http" else api.name.split("/")
+    return bool(written) and whole[-len(written) :] == written
 
 
 def _holds(outer: _Code, inner: _Code) -> bool:

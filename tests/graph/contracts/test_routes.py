@@ -61,6 +61,25 @@ def test_a_handler_that_is_edited_as_its_route_is_renamed_is_still_an_edited_han
     assert list(concerns(found)) == ["GET /purchases/{id}"]
 
 
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("app.py", APP.replace('("/orders/{id}", response_model=Order)', '(\n    "/orders/{id}",\n    name="one",\n)')),
+        (
+            "app.js",
+            "const express = require('express')\nconst app = express()\n"
+            "app.get(\n  '/orders/:id',\n  (req, res) => res.json('total'),\n)\n",
+        ),
+    ],
+    ids=["fastapi", "express"],
+)
+def test_renaming_a_path_that_has_a_line_of_its_own_does_not_edit_the_handler(file, text):
+    repos, renamed = REPOS | {"orders": {file: text}}, text.replace("/orders/", "/purchases/")
+    assert concerns(change(repos, orders={file: renamed}, web=ADAPTED)) == {}
+    found = change(repos, orders={file: renamed.replace("total", "sum")}, web=ADAPTED)
+    assert list(concerns(found)) == ["GET /purchases/{id}"]
+
+
 def test_an_indexed_caller_is_found_and_one_that_fits_two_services_is_in_doubt():
     impact = contracts({"orders": REPOS["orders"]}, {"orders": RENAMED}, {"web": REPOS["web"]}).impact()
     assert uses(impact.repos[0]) == {"GET /orders/{id} is gone": ["api.js:1"]}
