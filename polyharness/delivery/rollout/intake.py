@@ -20,6 +20,7 @@ from polyharness.delivery.rollout.diffs import diff_between
 from polyharness.delivery.rollout.disk import Allowance, size_of
 from polyharness.delivery.rollout.on_workers import MadeElsewhere, make_on_workers
 from polyharness.delivery.rollout.script import own_script
+from polyharness.delivery.rollout.testing import NOT_TESTED
 from polyharness.git import Git
 from polyharness.handoff.kept import REMOVE, keep_of
 from polyharness.repos.address import Address
@@ -130,7 +131,9 @@ class Intake:
                 "unchanged",
                 f"The change only created files that poly does not commit: {strays}." if strays else None,
             )
-        return step(name, "changed" if self._context.settings.test else "ready", diff=diff, tree=tree)
+        if self._context.settings.test:
+            return step(name, "changed", diff=diff, tree=tree)
+        return step(name, "ready", NOT_TESTED, diff=diff, tree=tree)
 
     def can_start(self, target: Target) -> bool:
         try:

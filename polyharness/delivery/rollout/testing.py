@@ -21,6 +21,8 @@ from polyharness.verify.api import VerifyOptions, verify
 from polyharness.verify.report import CAUSED_BY_THE_SESSION, RepoVerdict
 from polyharness.workspace.changes import working_tree
 
+NOT_TESTED = "Not tested."
+
 
 @dataclass
 class Tester:
@@ -76,7 +78,9 @@ class Tester:
             return [step(name, "broken", _failures(verdict), diff=diff, passes=next(iter(control), None))]
         if verdict and verdict.verdict != "pass" and not (_has_no_tests(verdict) or _is_only_uncovered(verdict)):
             return self._inconclusive(rollout, verdict, checkout)
-        note = _note(verdict)
+        # Turning the tests off takes nothing away from a repo that has had them, and is as it was then.
+        is_settled = verdict is None and (target.state, target.vetted) == ("ready", tree)
+        note = target.reason if is_settled else _note(verdict)
         fixed_by = credit or target.fixed_by or (("agent" if target.turns else "person") if is_mended else None)
         has_tests = not (verdict and _has_no_tests(verdict))
         if (credit or target.needs_vetting) and (
@@ -105,7 +109,7 @@ class Tester:
 
 def _note(verdict: RepoVerdict | None) -> str | None:
     if verdict is None:
-        return "Not tested."
+        return NOT_TESTED
     if verdict.verdict != "pass":
         return verdict.reason if verdict.unchecked and not _has_no_tests(verdict) else "It has no tests."
     known = verdict.known_failures

@@ -28,6 +28,15 @@ def test_a_merged_or_closed_pull_request_makes_room_for_the_next(machine, forge)
     assert list(states(fleet.go()).values()) == ["merged", "closed", "open", "open", "queued"]
 
 
+def test_when_the_tests_are_turned_off_only_the_repos_that_had_none_say_so(machine, org):
+    fleet = Fleet(machine, org, a="render", b="render")
+    fleet.start(None, script="echo core > OWNERS", repos=["a", "b"], canaries=1)
+    fleet.go(test=False)
+
+    found = {name: (row.state, row.note) for name, row in rows(fleet.approve()).items()}
+    assert found == {"a": ("open", None), "b": ("open", "Not tested.")}
+
+
 def test_when_nothing_can_be_pushed_no_more_repos_are_started(machine, org):
     fleet = Fleet(machine, org, a="render", b="render", c="render")
     fleet.start(canaries=2, test=False)
