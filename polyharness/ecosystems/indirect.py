@@ -43,6 +43,19 @@ def older_copies(reading: Claims, release: Release) -> list[Claim]:
     return list(copies.values())
 
 
+def raised_copies(reading: Claims, release: Release) -> set[tuple[str, str]]:
+    """Each lockfile, with each version in it that an older copy could have been raised to."""
+    rules = rules_for(release.ecosystem)
+    return {
+        (lock.path, version)
+        for lock in reading.lockfiles
+        for package, versions in lock.versions.items()
+        if rules.is_same_package(package, release.package)
+        for version in versions
+        if rules.is_version(version) and not is_older(version, release) and can_be_raised(version, release)
+    }
+
+
 def is_older(version: str, release: Release) -> bool:
     rules = rules_for(release.ecosystem)
     return rules.is_version(version) and rules.compare(version.removeprefix("v"), release.version) < 0

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.bumping import BumpPlan, TagFinder, claims_in, in_the_same_style, refusal, requires_exactly
-from polyharness.ecosystems.indirect import can_be_raised, older_copies
+from polyharness.ecosystems.indirect import can_be_raised, older_copies, raised_copies
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.ecosystems.releases import AgeLimit, Published, Refresh, Release, Requirement, TooNewError
@@ -174,7 +174,9 @@ class Consumer:
                 raise PolyError(
                     f"Updating {release.package} in {copies[0].where} would also change what its manifest asks for."
                 )
-            if len(left := _raisable(after, release)) >= len(copies):
+            # One version can be installed in several places, and a copy that another package bundles never moves.
+            has_gained = raised_copies(after, release) - raised_copies(before, release)
+            if len(left := _raisable(after, release)) >= len(copies) and not has_gained:
                 raise StillLockedError(replace(left[0], kind="generated"), release)
             for lockfile, text in locked:
                 self._check_registries(lockfile, text)

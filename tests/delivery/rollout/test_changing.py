@@ -214,3 +214,21 @@ def test_a_rollout_says_which_older_versions_a_lockfile_keeps(machine, org):
         [row] = machine.json("rollout", "ui@2.0.1", "--no-test", "--yes")["repos"]
 
     assert (row["state"], row["still_locked"]) == ("open", ["1.0.0"])
+
+
+@pytest.mark.slow
+def test_a_bundled_copy_does_not_hold_back_another_of_the_same_version(machine, org, tmp_path):
+    with ecosystem(machine, "npm") as world:
+        world.release("ui")
+        world.release("kit", needs={"ui": "1.0.0"})
+        bundler = {"name": "tool", "version": "1.0.0", "dependencies": {"ui": "1.0.0"}, "bundleDependencies": ["ui"]}
+        write(tmp_path / "tool", {"package.json": json.dumps(bundler)})
+        write(tmp_path / "tool/node_modules/ui", {"package.json": '{"name": "ui", "version": "1.0.0"}'})
+        world.publish(tmp_path / "tool")
+        world.add_repo(org, "app", needs={"kit": "1.0.0", "tool": "1.0.0"})
+        world.release("ui", "1.0.1")
+        machine.poly("index", org.clones)
+
+        [row] = machine.json("rollout", "ui@1.0.1", "--no-test", "--yes")["repos"]
+
+    assert (row["state"], row["still_locked"]) == ("open", ["1.0.0"])
