@@ -67,7 +67,13 @@ def _cells(row: RolloutRow) -> list[Piece]:
     problem = row.error and row.error.message.partition("\n")[0]
     fixed = row.fixed_by and f"fixed by {row.fixed_by}"
     older = f"still locks {', '.join(row.still_locked)}" if row.still_locked else None
-    notes = ["canary" if row.canary else None, fixed, older, row.ci and f"CI {row.ci}", problem or row.note]
+    notes = [
+        "canary" if row.canary else None,
+        fixed,
+        older,
+        row.ci and f"CI {row.ci.replace('no_checks', 'has not reported')}",
+        problem or row.note,
+    ]
     state = (row.state, _STYLES.get(row.state, ""))
     return [row.repo, state, row.group or "-", row.pr or "-", shorten("; ".join(filter(None, notes)), 80)]
 

@@ -53,6 +53,7 @@ def _show_deployment(result: VerificationWithServices) -> None:
         say(("\nOrder of deployment: ", "bold"), ", then ".join(" and ".join(wave) for wave in result.deploy_order))
     elif result.state == "passed" or deploy_order((), pairs) is None:
         say(("\nNo order of deployment is safe, ", "bold yellow"), "so `poly land` will stop and let you decide.")
+        say("To make one safe, have one side work with both the old and the new version of the other.")
     else:
         say(("\nThe order of deployment so far", "bold"))
     for pair in pairs:

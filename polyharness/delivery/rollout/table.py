@@ -25,7 +25,7 @@ class RolloutRow:
     pr: str | None
     """Its URL, or on plain git its branch."""
     ci: str | None
-    """As last seen. Plain git has none."""
+    """As last seen. Plain git has none, and neither has a repo with `has_ci = false`."""
     note: str | None
     error: PolyError | None
     """Why it has failed, or what else it needs of a person."""
@@ -72,6 +72,10 @@ def table_of(rollout: Rollout, config: Config) -> RolloutTable:
     at_work = {turn.started.repo for turn in session.turns.values() if not turn.ended}
     checks = {name: seen.state for name, seen in last_seen(session).items()}
 
+    def has_ci(target: Target) -> bool:
+        repo = session.repos.get(target.name)
+        return bool(repo and target.pull and target.pull.url and config.for_repo(repo).has_ci)
+
     def row(target: Target) -> RolloutRow:
         is_wrong = target.state in ("failed", "broken", "closed", "held")
         noted = target.note if target.state == "open" else None
@@ -83,7 +87,7 @@ def table_of(rollout: Rollout, config: Config) -> RolloutTable:
             group=group_of.get(target.name),
             fixed_by=target.fixed_by,
             pr=(target.pull.url or target.pull.branch) if target.pull else None,
-            ci=checks.get(target.name) if target.state == "open" and target.pull and target.pull.url else None,
+            ci=checks.get(target.name) if target.state == "open" and has_ci(target) else None,
             note=None if is_wrong else noted.reason if noted and not need else target.reason,
             error=PolyError(target.reason or target.state, hint=target.hint) if is_wrong else need,
             concerns=target.hold.concerns if target.hold and target.state == "held" else [],

@@ -30,6 +30,18 @@ def test_a_failed_repo_is_never_pushed_and_holds_up_neither_its_upstream_nor_its
     assert not fleet.pushed("b")
 
 
+def test_repos_with_no_ci_land_on_their_verdicts_and_are_not_said_to_have_passed_it(machine, forge):
+    fleet = Fleet(machine, forge, app="render")
+    machine.configure(repos={"acme/app": {"has_ci": False}})
+    fleet.start(canaries=0)
+    fleet.approve()
+    machine.poly("ci", "-s", fleet.local.id)
+
+    [row] = machine.json("rollout", "-s", fleet.local.id, "--status")["repos"]
+    assert (row["state"], row["ci"]) == ("open", None)
+    assert land(fleet.local, clock=SimulatedClock()).state == "landed"
+
+
 def test_what_is_green_lands_and_the_rest_is_passed_over(machine, forge):
     repos = dict.fromkeys(("green", "late", "red", "refused"), "render") | {"user": consumer("user", needs=["red"])}
     fleet = Fleet(machine, forge, **repos)
