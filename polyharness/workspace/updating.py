@@ -116,6 +116,8 @@ def _switch(path: Path, old: str, new: str) -> bool:
             return False
         refuse_to_overwrite(path, on_disk, new_on_disk)
         git.run("read-tree", "--dry-run", "-m", "-i", staged, new_staged)
+        # read-tree goes by timestamps alone, and would refuse a file that a link rewrote and put back.
+        scratch.attempt("update-index", "-q", "--really-refresh")
         scratch.run("read-tree", "--no-recurse-submodules", "-m", "-u", on_disk, new_on_disk)
     git.run("read-tree", "-m", "-i", staged, new_staged)
     git.run("update-ref", "-m", "poly update", "HEAD", new, old)

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from polyharness.lifecycle.update import update_session
@@ -25,6 +27,17 @@ def test_commits_and_uncommitted_work_move_onto_the_new_base(local, org):
     assert states(local) == {"ui": "moved", "web": "current"}
     assert git(ui, "rev-parse", "HEAD~1") == local.state().repos["ui"].base_sha == tip
     assert [file.path for file in diff_session(local, ["ui"])[0].files] == ["a", "mine", "new"]
+
+
+@pytest.mark.parametrize("other_work", [{}, {"b": "edited\n"}])
+def test_a_file_that_a_link_rewrote_and_put_back_is_not_taken_for_an_edit(local, org, other_work):
+    ui = local.workspace / "ui"
+    write(ui, other_work)
+    os.utime(ui / "a", (1, 1))
+    org.push("ui", {"a": "theirs\n"})
+    assert states(local)["ui"] == "moved"
+    assert (ui / "a").read_text() == "theirs\n"
+    assert (ui / "b").read_text() == other_work.get("b", "1\n")
 
 
 def test_pushed_commits_are_merged_and_not_rewritten(local, org):
