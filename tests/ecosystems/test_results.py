@@ -55,7 +55,8 @@ FAILING = "'carries', () => { throw Error('no') }"
     [
         (
             "ava@6.4.1",
-            f"t = require('ava'); t('adds', t => t.pass()); t({FAILING}); t.skip('later', () => {{}})",
+            "t = require('ava'); t = t.default ?? t; "  # Its later releases are ES modules.
+            f"t('adds', t => t.pass()); t({FAILING}); t.skip('later', () => {{}})",
             "carries",
         ),
         (
