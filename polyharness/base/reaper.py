@@ -77,11 +77,14 @@ def _first_environment() -> dict[bytes, bytes]:
 
 def _watch_stdin() -> None:
     def let_go(*_: object) -> None:
+        signal.signal(signal.SIGUSR1, signal.SIG_IGN)
         raise _LetGoError
 
     def watch(main_thread: int) -> None:
         os.read(0, 1)
-        signal.pthread_kill(main_thread, signal.SIGUSR1)
+        while True:  # A signal that comes just before the main thread blocks does not wake it.
+            signal.pthread_kill(main_thread, signal.SIGUSR1)
+            time.sleep(0.5)
 
     signal.signal(signal.SIGUSR1, let_go)
     _thread.start_new_thread(watch, (_thread.get_ident(),))

@@ -4,7 +4,6 @@ import errno
 import gc
 import io
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,6 +11,7 @@ from itertools import takewhile
 from typing import NoReturn
 
 from polyharness.base.errors import PolyError, UsageError
+from polyharness.base.interrupts import stop_when_asked
 from polyharness.base.job import Job
 from polyharness.cli.output import ExitCode, discard, reader_has_left, show_error
 
@@ -24,7 +24,7 @@ def main() -> NoReturn:
         os.environ.pop(variable, None)
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
         sys.stdout.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as for Ctrl-C.
+    stop_when_asked()
     gc.set_threshold(100_000)  # Start-up makes many objects and almost no garbage.
     code = run(sys.argv[1:])
     for stream in (sys.stdout, sys.stderr):

@@ -12,7 +12,7 @@ from polyharness.base import reaper
 from polyharness.base.activity import timed
 from polyharness.base.files import appending
 from polyharness.runner.logs import CommandOutput
-from polyharness.runner.running import Runner, end
+from polyharness.runner.running import Runner, await_in_thread, end
 
 _COPYING_SECONDS = 0.1
 
@@ -30,7 +30,7 @@ class Background:
     @property
     def status(self) -> int | None:
         """None while it runs, or a daemon that it left does."""
-        return self._process.poll()
+        return self._process.returncode
 
     def stop(self) -> None:
         """It is asked first, and given some seconds. Afterwards its log is whole."""
@@ -51,6 +51,7 @@ def in_background(runner: Runner, command: str) -> Iterator[Background]:
         timed("in", runner.folder, "start", *words),
     ):
         process = runner.start(words, raw, raw, reaped_as=reaper.SERVICE)
+        await_in_thread(process)
         recording = CommandOutput(raw, log, runner.redactor.stream())
         copier = threading.Thread(target=_copy, args=(process, recording), daemon=True)
         copier.start()
@@ -61,7 +62,7 @@ def in_background(runner: Runner, command: str) -> Iterator[Background]:
 
 
 def _copy(process: subprocess.Popen[bytes], recording: CommandOutput) -> None:
-    while process.poll() is None:
+    while process.returncode is None:
         if not recording.copy():
             time.sleep(_COPYING_SECONDS)
     recording.finish()

@@ -10,7 +10,7 @@ from typing import IO, Any
 from polyharness.base.activity import timed
 from polyharness.base.errors import PolyError
 from polyharness.base.job import current_job
-from polyharness.runner.running import end
+from polyharness.runner.running import await_in_thread, end
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class OwnShell:
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
         process = subprocess.Popen(words, cwd=self.folder, env=self._env, start_new_session=True, **streams)
         try:
-            while process.poll() is None:
+            await_in_thread(process)
+            while process.returncode is None:
                 current_job().pause(0.02)
         finally:
             end(process)

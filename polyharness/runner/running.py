@@ -237,9 +237,7 @@ class Runner:
 
     def _wait(self, process: subprocess.Popen[bytes], command: Command, recording: CommandOutput) -> int:
         started = copied = time.monotonic()
-        # `Popen.wait` with a timeout polls, and is up to 50 ms late for every command.
-        waiter = threading.Thread(target=process.wait, daemon=True)
-        waiter.start()
+        waiter = await_in_thread(process)
         while waiter.is_alive():
             current_job().pause()
             if time.monotonic() - started > self.seconds:
@@ -277,6 +275,15 @@ class Runner:
     def _brief(self, command: Command) -> str:
         line = command if isinstance(command, str) else _spelled([Path(command[0]).name, *command[1:]])
         return shorten(self.redactor.redact(line), 70)
+
+
+def await_in_thread(process: subprocess.Popen[bytes]) -> threading.Thread:
+    """The thread ends with the process, whose `returncode` is then set.
+
+    Polling is up to 50 ms late. And Ctrl-C inside `Popen.poll` can leave its lock held, so that a later `wait` hangs.
+    """
+    (waiter := threading.Thread(target=process.wait, daemon=True)).start()
+    return waiter
 
 
 def end(process: subprocess.Popen[bytes]) -> None:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ from subprocess import DEVNULL, PIPE
 
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
+from polyharness.base.interrupts import stop_when_asked
 from polyharness.base.job import Job, current_job
 from polyharness.services.errors import ServiceError
 from polyharness.services.record import Running
@@ -56,7 +56,7 @@ def _start(local: LocalSession, names: Sequence[str]) -> Running:
 
 def _hold(config_file: str, data: str, cache: str, session: str, *names: str) -> None:
     """It closes stdout once they are ready, or writes the failure there."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stop_when_asked()
     try:
         local = find_session(Home(Path(config_file), Path(data), Path(cache)), session)
         with suppress(KeyboardInterrupt), Job().running(), up(local, names, detached=True) as (_, stack):
