@@ -70,7 +70,7 @@ def _in_checkout(local: LocalSession, repo: SessionRepo, checkout: Path) -> dict
     untracked = git.fields("ls-files", "-z", "--others", "--directory", "--exclude-standard")
     ignored = ignored_paths(checkout)
     if own := [path for path in ignored if not looks_made(checkout / path)]:
-        reasons[".gitignore"] = f"{plural(len(own), 'file or folder', 'files or folders')} that it tells git to ignore"
+        reasons["(ignored)"] = f"{plural(len(own), 'file or folder', 'files or folders')} that git ignores"
     if repo.read_only:
         changed = git.fields("diff", "-z", "--name-only", "--no-renames", repo.base_sha, "--")
         if commits := ", ".join(unpushed_commits(git, [repo.base_sha])):

@@ -60,7 +60,7 @@ def lib(alice, org):
 def is_named(path, named):
     """A name covers what is under it. Ignored files are only counted, and CRLF from config can reach any file."""
     if path.startswith("ignored"):
-        return ".gitignore" in named
+        return "(ignored)" in named
     if ".git/config core.autocrlf" in named and not path.startswith((".git/", "HEAD")):
         return True
     return any(f"{path}/".startswith(name.rstrip("/") + "/") for name in named)
