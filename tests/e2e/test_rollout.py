@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from polyharness.cli import terminal
 from polyharness.cli.main import run
 from polyharness.session.listing import session_ids
 from tests.support import killed
@@ -41,7 +42,9 @@ def test_the_same_command_carries_on_after_a_kill_and_repeats_nothing(machine, o
 
 
 @pytest.mark.slow
-def test_a_coworker_finishes_it_and_runs_only_a_script_that_they_gave_themselves(machine, new_machine, org, tmp_path):
+def test_a_coworker_finishes_it_and_runs_only_a_script_and_repos_that_they_chose(
+    machine, new_machine, org, tmp_path, monkeypatch, capsys
+):
     fleet = Fleet(machine, org, a="render", b="render", c="render")
     id = fleet.start(None, script=SCRIPT, repos=["a", "b", "c"], canaries=1, test=False).id
     machine.poly("share", "-s", id, "--file", tmp_path / "rollout.poly")
@@ -56,9 +59,15 @@ def test_a_coworker_finishes_it_and_runs_only_a_script_that_they_gave_themselves
 
     assert "1 repo is not indexed on this machine: c." in shown
     assert pushed_logs(org, "abc") == ["1\t0\tlog", "1\t0\tlog", ""]
-    coworker.poly("index", org.url("c"))
-    coworker.poly("rollout", "-s", id)
-    assert pushed_logs(org, "abc") == ["1\t0\tlog"] * 3
+
+    for name, value in coworker.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(terminal, "is_interactive", lambda: True)
+    for answer, code, pushed in (("n", 8, ""), ("y", 0, "1\t0\tlog")):
+        monkeypatch.setattr(terminal, "ask", lambda _, answer=answer: answer)
+        assert run(["rollout", "-s", id]) == code
+        assert f"are not indexed on this machine:\n  {org.url('c')}\n" in capsys.readouterr().err
+        assert pushed_logs(org, "c") == [pushed]
 
 
 def test_bad_input_is_explained_and_leaves_no_session(machine, org, capsys, monkeypatch):

@@ -191,6 +191,7 @@ def rollout(
         _finish(steering.required_table(local), as_json)
     offer_trust(local)
     starting.adjust(local, settings, script=script, budget=budget, agent=agent, model=model)
+    _offer_index(local)
     for decide, named, for_all in (
         (steering.retry, retry, retry_failed),
         (steering.accept_fixes, accept_fix, accept_fixes),
@@ -249,6 +250,22 @@ def _start(
         emit(document, as_json, lambda _: show_plan(plan))
         raise typer.Exit
     return local
+
+
+def _offer_index(local: LocalSession) -> None:
+    """Without a yes those repos stay queued, and the rollout says why."""
+    if not (terminal.is_interactive() and (urls := steering.unindexed_urls(local))):
+        return
+    from polyharness.indexing.api import index
+
+    say("These repos of the rollout are not indexed on this machine:", stderr=True)
+    for url in urls:
+        say("  ", url, stderr=True)
+    if terminal.agrees("Index them as your own, so that their installs and tests can run here?"):
+        with terminal.progress():
+            failed = index(local.home, urls).failed
+        for failure in failed:
+            say((failure.reason, "yellow"), stderr=True)
 
 
 def _advance(

@@ -18,13 +18,12 @@ from polyharness.delivery.rollout.changing import NotReleasedError
 from polyharness.delivery.rollout.context import RolloutRun
 from polyharness.delivery.rollout.diffs import diff_between
 from polyharness.delivery.rollout.disk import Allowance, size_of
+from polyharness.delivery.rollout.indexed import IndexedRepos
 from polyharness.delivery.rollout.on_workers import MadeElsewhere, make_on_workers
 from polyharness.delivery.rollout.script import own_script
 from polyharness.delivery.rollout.testing import NOT_TESTED
 from polyharness.git import Git
 from polyharness.handoff.kept import REMOVE, keep_of
-from polyharness.repos.address import Address
-from polyharness.repos.known import KnownRepo, known_repos
 from polyharness.session.draft import draft_folder
 from polyharness.session.events.rollout import RolloutStep
 from polyharness.session.events.work import RepoAdded
@@ -44,8 +43,7 @@ class Intake:
         self._context, self._local, self._rollout = context, context.local, rollout
         self._workspace = context.local.require_workspace()
         self._script = own_script(context.local, rollout.recipe)
-        self._indexed = [repo for repo in known_repos(context.local.home) if repo.indexed]
-        self._by_identity = {repo.address.identity: repo for repo in self._indexed}
+        self._indexed = IndexedRepos(context.local.home)
         self._naming = threading.Lock()
         self._elsewhere: Mapping[str, MadeElsewhere | PolyError] = {}
         self._sweep()
@@ -72,7 +70,7 @@ class Intake:
         for target in targets:
             with suppress(PolyError):  # It is that repo's failure, in its turn.
                 if target.name not in self._rollout.session.repos:
-                    repos[target.name] = self._known(target)
+                    repos[target.name] = self._indexed.require(target)
         return make_on_workers(self._context, self._rollout, repos, self._script, drafts)
 
     def _admit(self, target: Target, drafts: Path) -> bool:
@@ -88,7 +86,7 @@ class Intake:
             remove_tree(draft.parent)
 
     def _change(self, target: Target, draft: Path) -> bool:
-        context, known, branch = self._context, self._known(target), self._rollout.session.branch
+        context, known, branch = self._context, self._indexed.require(target), self._rollout.session.branch
         if isinstance(made := self._elsewhere.get(target.name), PolyError):
             raise made
         pinned = pin(self._local.home, WantedRepo(known, (made.base,) if made else ()), draft, branch=branch)
@@ -136,21 +134,7 @@ class Intake:
         return step(name, "ready", NOT_TESTED, diff=diff, tree=tree)
 
     def can_start(self, target: Target) -> bool:
-        try:
-            return target.name in self._rollout.session.repos or self._indexed_as(target) is not None
-        except PolyError:  # An address that no index would have is that repo's failure, in its turn.
-            return True
-
-    def _indexed_as(self, target: Target) -> KnownRepo | None:
-        """The log may be someone else's, and does not get to say whose code is run here."""
-        address = Address.parse(target.url)
-        same_name = (repo for repo in self._indexed if repo.name == target.name and not address.host)
-        return self._by_identity.get(address.identity) or next(same_name, None)
-
-    def _known(self, target: Target) -> KnownRepo:
-        if known := self._indexed_as(target):
-            return known
-        raise PolyError(f"{target.name} is not indexed on this machine.", hint=f"Run `poly index {target.url}`.")
+        return not self._indexed.lacks(self._rollout, target)
 
     def _move_in(self, draft: Path) -> str:
         with self._naming:

@@ -7,6 +7,7 @@ from polyharness.base.errors import PolyError, did_you_mean
 from polyharness.base.names import name_meant
 from polyharness.config import load_config
 from polyharness.delivery.holds.person import refuse_agents
+from polyharness.delivery.rollout.indexed import IndexedRepos
 from polyharness.delivery.rollout.table import RolloutTable, table_of
 from polyharness.session.events.rollout import CanariesApproved, FixAccepted
 from polyharness.session.local import LocalSession
@@ -21,6 +22,12 @@ def rollout_table(local: LocalSession) -> RolloutTable | None:
 
 def required_table(local: LocalSession) -> RolloutTable:
     return table_of(Rollout.required(local.state()), load_config(local.home))
+
+
+def unindexed_urls(local: LocalSession) -> list[str]:
+    """Of the queued repos that cannot start on this machine, as after a handoff."""
+    rollout, indexed = Rollout.required(local.state()), IndexedRepos(local.home)
+    return [target.url for target in rollout.having("queued") if indexed.lacks(rollout, target)]
 
 
 def approve_canaries(local: LocalSession) -> None:
