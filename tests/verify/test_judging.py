@@ -7,6 +7,7 @@ import pytest
 
 from polyharness.cli.delivery.verdict_text import show_verdicts
 from polyharness.linking.steps import SuiteResult
+from polyharness.session.events.verification import BrokenUse
 from polyharness.verify.judging import Judge
 from polyharness.verify.outcome import Outcome
 from polyharness.verify.report import RepoVerdict
@@ -36,6 +37,16 @@ def test_old_failures_do_not_hide_who_crashed_the_whole_run(culprit, verdict):
 def test_the_table_explains_breaks_base_where_it_says_it(capsys, breaks_base):
     show_verdicts([RepoVerdict("app", "pass", "It passes.", breaks_base=breaks_base)])
     assert ("breaks_base: without its own change" in capsys.readouterr().out) == breaks_base
+
+
+def test_a_loss_that_one_file_uses_often_does_not_crowd_out_the_others(capsys):
+    uses = [BrokenUse("app", "a.py", line, "lib", "render was removed") for line in range(1, 13)]
+    uses.append(BrokenUse("app", "b.py", 3, "lib", "render was removed"))
+    show_verdicts([RepoVerdict("app", "upstream_break", "It breaks.", broken_uses=uses)])
+    assert [line.strip() for line in capsys.readouterr().out.splitlines() if "✗" in line] == [
+        "✗ app: a.py:1: render was removed (and 11 more lines in that file)",
+        "✗ app: b.py:3: render was removed",
+    ]
 
 
 def test_a_crash_is_not_new_if_the_base_crashes_too():

@@ -7,6 +7,7 @@ from polyharness.base.text import listed, plural
 from polyharness.cli.output import Piece, say, table
 from polyharness.runner.logs import log_tail
 from polyharness.session.deployment import deploy_order
+from polyharness.session.events.verification import BrokenUse
 from polyharness.verify.api import DryRun
 from polyharness.verify.change import describe
 from polyharness.verify.report import (
@@ -93,7 +94,7 @@ def _show_summary(repo: RepoVerdict) -> None:
     say((f"{repo.repo}: ", "bold"), _verdict(repo))
     say("  ", repo.reason)
     _show_some(("✗", "red"), _without_repeats(repo.new_failures))
-    _show_some(("✗", "red"), list(map(str, repo.broken_uses)))
+    _show_some(("✗", "red"), _by_file(repo.broken_uses))
     _show_some(("known", "yellow"), repo.known_failures)
     _show_some(("not run", "yellow"), [f"{one.path}: {one.reason}" for one in repo.unchecked])
     if repo.error and "\n" not in repo.error:  # The end of a service's log is shown as a log.
@@ -107,6 +108,17 @@ def _without_repeats(failures: list[str]) -> list[str]:
     names = set(failures)
     counts = Counter(first if (first := re.sub(r" \(\d+\)$", "", one)) in names else one for one in failures)
     return [name if count == 1 else f"{name} ({count} times)" for name, count in counts.items()]
+
+
+def _by_file(uses: list[BrokenUse]) -> list[str]:
+    """One loss that a file uses several times takes one line."""
+    alike: dict[tuple[str, str, str], list[BrokenUse]] = {}
+    for use in uses:
+        alike.setdefault((use.repo, use.file, use.what), []).append(use)
+    return [
+        f"{first} (and {plural(len(more), 'more line')} in that file)" if more else str(first)
+        for first, *more in alike.values()
+    ]
 
 
 def _show_some(mark: Piece, lines: list[str]) -> None:
