@@ -103,7 +103,10 @@ class CheckJudge:
             return obstacle
         if reading.is_merged:
             return _Finding("passed", "merged")
-        return self._verified(name, otherwise="no_checks") if reading.goes_by_verdict else self._checked(name)
+        if not reading.goes_by_verdict:
+            return self._checked(name)
+        verified = self._verified(name, otherwise="no_checks")
+        return _Finding("passed", "no CI ran; `poly verify` passes") if verified.state == "passed" else verified
 
     def _checked(self, name: str) -> _Finding:
         reading = self.readings[name]

@@ -35,7 +35,8 @@ def test_repos_with_no_ci_land_on_their_verdicts_and_are_not_said_to_have_passed
     machine.configure(repos={"acme/app": {"has_ci": False}})
     fleet.start(canaries=0)
     fleet.approve()
-    machine.poly("ci", "-s", fleet.local.id)
+    assert "no CI ran" in machine.poly("ci", "-s", fleet.local.id).stdout
+    assert "no CI ran" in machine.poly("log", "-s", fleet.local.id).stdout
 
     [row] = machine.json("rollout", "-s", fleet.local.id, "--status")["repos"]
     assert (row["state"], row["ci"]) == ("open", None)
