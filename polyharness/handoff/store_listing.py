@@ -18,6 +18,7 @@ from polyharness.base.files import locked
 from polyharness.base.home import Cached, Home
 from polyharness.base.line_cache import Line, LineCache
 from polyharness.base.packing import in_batches
+from polyharness.base.text import age
 from polyharness.handoff.layout import SESSIONS, TOMBSTONES, Listed, session_of, shard_of
 from polyharness.handoff.store_check import EVERY_SESSION, SKEW_SECONDS, CheckContent, Checking, digests_of, read_check
 from polyharness.stores import Entry, Location, Store, open_store
@@ -61,6 +62,13 @@ class News:
     changed: dict[str, str]
     """The present revision of each session that a cache lacks, or has at another revision."""
     gone: set[str]
+
+
+def what_may_be_missing(complete_until: float) -> str:
+    return (
+        f"The store was last listed in full {age(time.time() - complete_until)}. Sessions that an older poly has "
+        "shared since then may be missing. `poly sync --full` finds them."
+    )
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Exchanging with every store: publish what waits, and fetch what others published."""
 
-import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -8,7 +7,6 @@ from datetime import UTC, datetime
 from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
-from polyharness.base.text import age
 from polyharness.config import Config, load_config
 from polyharness.git import Git
 from polyharness.handoff.checkpoint import take_checkpoint
@@ -19,7 +17,7 @@ from polyharness.handoff.pull import exchange_held, pull
 from polyharness.handoff.remotes import fresh_mirror
 from polyharness.handoff.seal import WithheldPath
 from polyharness.handoff.share_state import read_share_state
-from polyharness.handoff.store_listing import StoreListing
+from polyharness.handoff.store_listing import StoreListing, what_may_be_missing
 from polyharness.handoff.team_listing import update_listing
 from polyharness.handoff.team_sessions import keep_only_stores
 from polyharness.handoff.versions import OtherVersion, other_versions
@@ -97,13 +95,6 @@ def sync(home: Home, *, full: bool = False) -> Synced:
     stores = _fetch_all(home, config, here, full)
     prepare_graph(home)
     return Synced(stores, [one for one in sessions.values() if one != SyncedSession(one.id, one.name)], libraries)
-
-
-def what_may_be_missing(complete_until: float) -> str:
-    return (
-        f"The store was last listed in full {age(time.time() - complete_until)}. Sessions that an older poly has "
-        "shared since then may be missing. `poly sync --full` finds them."
-    )
 
 
 def refresh_listing(home: Home) -> None:

@@ -8,7 +8,7 @@ from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
 from polyharness.base.home import Cached, Home
 from polyharness.config import Config, load_config
-from polyharness.handoff.store_listing import StoreListing
+from polyharness.handoff.store_listing import StoreListing, what_may_be_missing
 from polyharness.memory.audience import PRIVATE
 from polyharness.memory.embedding import load_model
 from polyharness.memory.imports.sharing import fetch_imports
@@ -85,6 +85,8 @@ def fetch_stores(
             copy.note_asking()
             try:
                 store_listing = (listed or {}).get(location) or StoreListing.of(home, location)
+                if listed is None and store_listing.complete_until:  # Whoever listed it has said so.
+                    progress.notice(what_may_be_missing(store_listing.complete_until))
                 with open_editions(home, location) as editions:
                     something_left |= copy.update_sessions(store_listing, editions)
                 something_left |= fetch_imports(store_listing.store, copy.folder)

@@ -23,6 +23,7 @@ from polyharness.handoff.team_sessions import team_sessions
 from polyharness.lifecycle.sync import sync
 from polyharness.memory.recall import recall
 from polyharness.memory.store_copy import StoreCopy
+from polyharness.memory.syncing import fetch_stores
 from polyharness.stores import ConflictError, Location, open_store
 from polyharness.stores.journal import Journal
 from tests.support.memory import Notices, found
@@ -252,6 +253,9 @@ def test_what_an_older_release_shares_is_never_missed_in_silence(team, memory_bu
         first = team.share(text="nutmeg")
     _show_synced(team.reader.sync())
     assert "older poly has shared since then may be missing" in " ".join(capsys.readouterr().out.split())
+    with sent_to(notices := Notices()):
+        fetch_stores(team.reader.home, [team.location])  # As a search does.
+    assert "may be missing" in " ".join(notices.all)
     assert team.sync(full=True).complete_until is None
     assert found(team.reader.home, "nutmeg") == [first]
 

@@ -95,7 +95,7 @@ def _show_paths(heading: str, paths: list[WithheldPath]) -> None:
 
 
 def _show_synced(synced: "Synced") -> None:
-    from polyharness.lifecycle.sync import what_may_be_missing
+    from polyharness.handoff.store_listing import what_may_be_missing
 
     for store in synced.stores:
         if store.error:

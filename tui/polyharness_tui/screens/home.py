@@ -227,7 +227,8 @@ class HomeScreen(Page):
 
     @flow
     async def action_sync(self) -> None:
-        from polyharness.lifecycle.sync import sync, what_may_be_missing
+        from polyharness.handoff.store_listing import what_may_be_missing
+        from polyharness.lifecycle.sync import sync
         from polyharness_tui.screens.job import perform
 
         synced = await perform(self.poly, "Syncing", lambda: sync(self.home))
