@@ -59,6 +59,17 @@ def test_the_consumer_goes_first_and_its_deployment_is_awaited(machine, forge):
     assert (land(shop.local, clock=deploying("passed")).state, merged(shop)) == ("landed", ["web", "orders"])
 
 
+@pytest.mark.slow
+@pytest.mark.exhaustive
+def test_a_deployment_counts_though_no_ci_runs_on_pull_requests(machine, forge):
+    shop = Shop(machine, forge).open()
+    machine.configure(repos={"*": {"has_ci": False}})
+    proposed(shop, "amount", "amount total")
+    clock = SimulatedClock(lambda: merged(shop) and forge.report("web", forge.repo("web").tip("main"), "cd", "failed"))
+    stopped = land(shop.local, clock=clock)
+    assert (merged(shop), "cd failed on the merge of" in reasons(stopped)["orders"]) == (["web"], True)
+
+
 def waves(local):
     return Route.of(local).order.waves
 

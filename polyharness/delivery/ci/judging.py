@@ -106,7 +106,9 @@ class CheckJudge:
         if not reading.goes_by_verdict:
             return self._checked(name)
         verified = self._verified(name, otherwise="no_checks")
-        return _Finding("passed", "no CI ran; `poly verify` passes") if verified.state == "passed" else verified
+        if verified.state != "passed":
+            return verified
+        return _out_of_sight(reading) or _Finding("passed", "no CI ran; `poly verify` passes")
 
     def _checked(self, name: str) -> _Finding:
         reading = self.readings[name]

@@ -22,9 +22,10 @@ def deployed_before(readiness: Readiness, name: str) -> list[str]:
 
 def deployment_steps(readiness: Readiness, name: str) -> Iterator[str]:
     for first in deployed_before(readiness, name):
-        if not (work := readiness.pull_status.work[first]).has_ci:
-            unseen = "plain git does not show when it is" if work.is_plain else "it has no CI to show when it is"
-            yield f"follow {first}, which must be deployed first ({unseen})"
+        if (work := readiness.pull_status.work[first]).is_plain:
+            yield f"follow {first}, which must be deployed first (plain git does not show when it is)"
+        elif not work.has_ci:
+            yield f"follow {first}, which must be deployed first (only a check on its merge would show when it is)"
         else:
             yield f"wait for the checks on the merge of {first}, which must be deployed first"
 
@@ -41,7 +42,8 @@ class Deployments:
 
     def _not_out(self, readiness: Readiness, first: str, then: str) -> Blocker | None:
         work, pull = readiness.pull_status.work[first], readiness.pull_status.readings[first].pull
-        if not work.has_ci or not (pull and pull.merge_sha):
+        # A repo that runs nothing on its pull requests may well deploy what is merged.
+        if work.is_plain or not (pull and pull.merge_sha):
             return None
         with blamed_on(first):
             checks = [one for one in work.remote.checks(replace(pull, head_sha=pull.merge_sha)) if one.name != GATE]

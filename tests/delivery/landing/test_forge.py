@@ -57,6 +57,14 @@ def test_a_check_that_reports_all_the_same_still_counts(machine, forge):
     assert change.land().state == "failed"
 
 
+def test_a_verdict_does_not_stand_in_for_a_check_that_the_forge_requires(machine, forge):
+    change = Lander(machine, forge, ui=[]).release("ui")
+    machine.configure(repos={"ui": {"has_ci": False}})
+    forge.protect("ui", checks=["test"])
+    [result] = change.green().pr(ready=True).repos
+    assert (result.state, result.reason) == ("pending", "test is required, but not reported")
+
+
 def test_a_missing_review_stops_even_an_administrator_who_accepts(alone, forge):
     forge.protect("ui", approval=True, squash_only=True)
     for accept in ([], ["ui"]):
