@@ -100,10 +100,9 @@ def _planner(local: LocalSession, options: LandOptions | None, forges: Forges) -
 
 def _resolved(session: Session, route: Route, options: LandOptions) -> LandOptions:
     """With the session's own names for the repos, and the keys of a monorepo's packages."""
-    needs = (need for repo in session.repos for need in route.needs_from(repo))
-    members = {need.package: need.key for need in needs if need.folder != "."}
     released = {
-        members.get(name) or session.repo(name).name: text.removeprefix("v") for name, text in options.released.items()
+        route.member_named(name) or session.repo(name).name: text.removeprefix("v")
+        for name, text in options.released.items()
     }
     if wrong := [text for text in released.values() if not looks_like_version(text)]:
         raise UsageError(f"{wrong[0]!r} is not a version.", hint="For example: --released ui=2.0.0.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Self
 
+from polyharness.base.errors import UsageError
 from polyharness.config import load_config
 from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.policy import LandingPolicy
@@ -90,6 +91,15 @@ class Route:
     def needs_from(self, upstream: str) -> list[AwaitedPackage]:
         """One for each package."""
         return list({need.key: need for need in self.needs if need.upstream == upstream}.values())
+
+    def member_named(self, name: str) -> str | None:
+        """The key of the package that has that name or key. A name counts only for a package of a monorepo."""
+        if any(need.key == name for need in self.needs):
+            return name
+        keys = sorted({need.key for need in self.needs if need.package == name and need.folder != "."})
+        if len(keys) > 1:
+            raise UsageError(f"Several packages are called {name}.", hint=f"Name one as {' or '.join(keys)}.")
+        return next(iter(keys), None)
 
     def cycles(self, among: list[str]) -> list[list[str]]:
         """Repos that share a wave because none of them can go first."""

@@ -2,10 +2,11 @@
 
 import pytest
 
+from polyharness.base.errors import UsageError
 from polyharness.delivery.landing.model import LandOptions
 from polyharness.delivery.landing.releases import Upstream
 from polyharness.delivery.landing.revert import revert
-from polyharness.delivery.landing.route import AwaitedPackage
+from polyharness.delivery.landing.route import AwaitedPackage, Route
 from polyharness.delivery.pull_links import depends_on
 from polyharness.verify.api import verify
 from tests.delivery.landing.conftest import Lander, Steps, reasons
@@ -208,3 +209,13 @@ def test_a_version_that_is_named_for_a_monorepo_is_not_taken_for_each_of_its_pac
 
     assert named({"libs": "2.0.0"}) == ["2.0.0", None, "2.0.0"]
     assert named({"npm:b": "1.1.1"}) == [None, "1.1.1", None]
+
+
+def test_a_name_that_two_ecosystems_share_must_say_which_one_it_means():
+    needs = [AwaitedPackage("app", "libs", ecosystem, "sdk", ecosystem, False, True) for ecosystem in ("npm", "pypi")]
+    route = Route(None, needs)
+    assert route.member_named("npm:sdk") == "npm:sdk"
+    assert Route(None, needs[:1]).member_named("sdk") == "npm:sdk"
+    with pytest.raises(UsageError) as raised:
+        route.member_named("sdk")
+    assert "npm:sdk or pypi:sdk" in raised.value.hint
