@@ -72,6 +72,11 @@ def test_a_linter_is_only_a_tool_unless_the_code_imports_it(tmp_path):
     assert linters_of(tmp_path) == {"remark-cli", "eslint-plugin-x"}
 
 
+def test_a_compiler_that_follows_the_tests_still_runs(tmp_path):
+    write(tmp_path, {"package.json": json.dumps({"scripts": {"test": "ava && tsc -p test/types && rimraf dist"}})})
+    assert [step.command for step in steps_in(tmp_path, tmp_path, NPM)] == ["tsc -p test/types", "ava"]
+
+
 def test_a_compiler_in_a_script_called_check_is_a_type_check(tmp_path):
     write(tmp_path, {"package.json": json.dumps({"scripts": {"check": "eslint . && tsc -p .", "test": "jest"}})})
     assert [step.command for step in steps_in(tmp_path, tmp_path, NPM) if step.kind == "types"] == ["tsc -p ."]

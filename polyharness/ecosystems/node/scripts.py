@@ -20,6 +20,7 @@ _LINTERS = re.compile(
 )
 _CHECKERS = re.compile(r"tsd|tstyche|flow|dtslint|check-dts|type-coverage|svelte-check|(vue-)?tsc .*--noEmit.*")
 _BUILDERS = re.compile(r"(vue-)?tsc|rimraf|rm|del|babel|rollup|webpack|tsup|unbuild|esbuild|microbundle")
+_COMPILER = re.compile(r"(^|[\s/])(vue-)?tsc(\s|$)")
 _TYPES_SCRIPT = re.compile(r"((test|lint|check)[:-])?(type-?check|types|check-?types|tsc|typescript|flow|tsd)")
 _LINT_SCRIPT = re.compile(r"(test[:-])?(lint|format|prettier|size)([:-][\w:-]+)?")
 _RUNS_A_FILE = re.compile(
@@ -121,7 +122,9 @@ class Scripts:
                 unknown = [part for part in inner if kinds[part] == "test" and not _TESTERS.search(part)]
                 kinds |= dict.fromkeys(unknown, "lint" if is_lint else "build")
         if kind == "build" and (tests := [part for part in parts if kinds[part] == "test"]):
-            parts = parts[: parts.index(tests[-1])]  # What follows the tests cleans up, or is not for them.
+            # What follows the tests cleans up, or is not for them. But the compiler checks types wherever it stands.
+            end = parts.index(tests[-1])
+            parts = [*parts[:end], *filter(_COMPILER.search, parts[end:])]
         return [_to_the_end(part) for part in parts if kinds[part] == kind]
 
 
