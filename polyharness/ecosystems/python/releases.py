@@ -116,11 +116,13 @@ class PythonReleases(Releases):
             return self._asking_for(f"<={version}", use, runner)
         project = use.folder / "pyproject.toml"
         # Asked only to update, Poetry would take the newest version. One pin cannot stand for several copies.
-        copies = re.findall(rf'(?im)^name = "{_spellings(use.row.package)}"$', read_text(use.manifest))
+        entry = rf'(?im)^name = "{_spellings(use.row.package)}"\s+version = "(.+)"'
+        copies = re.findall(entry, read_text(use.manifest))
         if use.manifest.name == "poetry.lock" and project.is_file() and len(copies) == 1:
             pinning, locking = _pinning(use, version, runner)
             return [replace(pinning, command=(*pinning.command, "--no-cache"), pins_in=project), locking]
-        ceiling = f"<={version}" if use.manifest.name == "uv.lock" else ""
+        # The ceiling binds every copy, and must not take back one that a newer Python already has.
+        ceiling = f"<={max([version, *copies], key=use.rules.rank)}" if use.manifest.name == "uv.lock" else ""
         return [Refresh(use.folder, (*_LOCKERS[use.manifest.name], f"{use.row.package}{ceiling}"))]
 
     def registries_in(self, lockfile: str, text: str) -> Mapping[str, Collection[str]]:

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -96,6 +97,26 @@ def test_a_package_that_only_another_asks_for_is_raised_in_the_lockfile(tool, ma
         assert [one.removeprefix("v") for one in other.row.locked] == ["1.0.0"]
         assert "1.5.0" in git(org.clones / "app", "diff")
         assert "pyproject.toml" not in git(org.clones / "app", "diff", "--name-only")
+
+
+@pytest.mark.exhaustive
+def test_raising_the_copy_for_an_old_python_does_not_lower_the_one_for_a_new(machine, org, tmp_path):
+    with ecosystem(machine, "uv") as world:
+        for version in ("1.0.0", "2.0.0"):
+            world.release("ui", version)
+        ranges = ['ui<2; python_version < "3.10"', 'ui; python_version >= "3.10"']
+        with patch.object(world, "_requirements", return_value=ranges):
+            world.release("kit")
+        world.add_repo(org, "app", needs={"kit": "1.0.0"})
+        world.release("ui", "1.5.0")
+        consumer = Consumer(Runner(org.clones / "app", tmp_path / "log"), raises_floors=False)
+
+        def locked():
+            return re.findall(r'(?m)^name = "ui"\nversion = "(.+)"', (org.clones / "app/uv.lock").read_text())
+
+        assert locked() == ["1.0.0", "2.0.0"]
+        assert consumer.raise_indirect(Release("pypi", "ui", "1.5.0"))
+        assert locked() == ["1.5.0", "2.0.0"]
 
 
 @pytest.mark.exhaustive
