@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -206,6 +206,10 @@ class Releases(Protocol):
     def raising(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         """What raises a package that only other packages ask for. The manifest of `use` is the file that locks it."""
         return self.refreshes(use, version, runner)
+
+    def users_in(self, lockfile: str, text: Callable[[], str], package: str) -> Mapping[str, int]:
+        """For each version, how many groups of its users could move on separately, if that lockfile shows it."""
+        return {}
 
     def registries_in(self, lockfile: str, text: str) -> Mapping[str, Collection[str]]:
         """By package, if a lockfile of that name says where each is downloaded from."""

@@ -14,6 +14,7 @@ from polyharness.delivery.ci.explaining import explained
 from polyharness.delivery.ci.status import AT_ONCE, PullStatus
 from polyharness.delivery.ci.vector import Vector, vector_of
 from polyharness.delivery.holds.gate import refuse_if_held
+from polyharness.delivery.later_versions import locked_instead
 from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.policy import LandingPolicy
 from polyharness.delivery.pull_links import PullLink
@@ -154,6 +155,8 @@ class _Delivery:
         self.errors: dict[str, PolyError] = {}
         self.visibilities: dict[str, Visibility] = {}
         """Of the repos with no proposal."""
+        self.locked: dict[str, list[str]] = {}
+        """What each repo locks in place of a rollout's release."""
 
     def survey(self) -> None:
         rollout = Rollout.of(self.session)
@@ -162,6 +165,7 @@ class _Delivery:
             work = self.work[name]
             if rollout and work.checkout and (name in self.selected or name in self.adopting):
                 refuse_if_held(self.local, rollout, name, work.checkout)
+                self.locked[name] = locked_instead(rollout.recipe.bump, work.checkout, work.repo.base_sha)
             if name in self.selected and (left_out := described(work.left_out, self.run.redactor)):
                 progress.notice(f"Left out of {name}: {shorten(', '.join(left_out), 1000)}. {_BY_HAND}")
             if work.record or name in self.adopting or work.is_changed:
@@ -226,7 +230,8 @@ class _Delivery:
         siblings = {repo: self._sibling(repo) for repo in self.session.repos}
         everyone, link, in_public = list(siblings.values()), link_in(self.local.folder), self.settings.details_in_public
         return lambda name: step(
-            self.proposals[name], Wording(self.session, self.order, siblings[name], everyone, link, in_public)
+            self.proposals[name],
+            Wording(self.session, self.order, siblings[name], everyone, link, in_public, self.locked.get(name, ())),
         )
 
     def _visibility(self, name: str) -> Visibility:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from polyharness.base.text import plural, printable, shorten
+from polyharness.base.text import listed, plural, printable, shorten
 from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.pulls.body import Blocks
 from polyharness.delivery.pulls.markdown import as_phrase, as_written
@@ -49,6 +49,8 @@ class Wording:
     link: str | None = None
     """The session's. It names the store, which is private."""
     details_in_public: bool = False
+    locked_instead: Sequence[str] = ()
+    """The versions that the reader has moved to, if its tool went past the one that a rollout asked for."""
 
     @property
     def has_details(self) -> bool:
@@ -107,8 +109,19 @@ class Wording:
     @property
     def _description(self) -> list[str]:
         """Every repo gets the same one, so its "Fixes #12" would close a different issue in each."""
-        texts = list(filter(None, (self.session.intent, self.session.summary))) if self.has_details else []
+        texts = list(filter(None, (*self._intent, self.session.summary))) if self.has_details else []
         return [_CLOSING.sub(r"\1`\2`", text) for text in texts] if len(self.session.writable_repos) > 1 else texts
+
+    @property
+    def _intent(self) -> list[str | None]:
+        intent, recipe = self.session.intent, self.session.latest(RolloutStarted)
+        if not (self.locked_instead and recipe and recipe.bump):
+            return [intent]
+        versions = listed(self.locked_instead)
+        return [
+            f"Update {recipe.bump.package} to {versions}" if intent == recipe.title else intent,
+            f"The rollout asked for {recipe.bump}, and the package manager locked {versions}.",
+        ]
 
     @property
     def _headline(self) -> str:

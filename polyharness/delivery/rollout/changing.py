@@ -9,11 +9,13 @@ from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.config.repos import RepoSettings
 from polyharness.ecosystems.borrowing import ignore
-from polyharness.ecosystems.indirect import can_be_raised
+from polyharness.ecosystems.bumping import claims_in
+from polyharness.ecosystems.indirect import can_be_raised, has_reached, locked_copies, older_copies
 from polyharness.ecosystems.projects import find_projects
 from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.ecosystems.releases import Release, Requirement, TooNewError
 from polyharness.linking.consumer import Consumer, StillLockedError
+from polyharness.repos.checkout_graph import CheckoutTree
 from polyharness.runner.logs import log_tail
 from polyharness.runner.running import CommandError, Runner
 from polyharness.session.events.rollout import Bump
@@ -98,12 +100,23 @@ class ChangeMaker:
     def _raise_indirect(self, bump: Bump, *, is_optional: bool) -> bool:
         """What holds an indirect copy back is no reason to give up the repo's own bump."""
         try:
-            return self._consumer.raise_indirect(_release(bump))
+            has_run = self._consumer.raise_indirect(_release(bump))
+            if has_run and not is_optional:
+                self._check_reached(_release(bump))
+            return has_run
         except PolyError as error:
             if not is_optional:
                 raise
             progress.notice(f"{self.repo}: {error.message}")
             return False
+
+    def _check_reached(self, release: Release) -> None:
+        """Older copies also get fewer when they meet at a version that is still too old."""
+        reading = claims_in(CheckoutTree(self.checkout), release.ecosystem)
+        left = [one for one in older_copies(reading, release) if can_be_raised(one.row.locked[0], release)]
+        versions = (version for _, version in locked_copies(reading, release))
+        if left and not any(has_reached(one, release) and can_be_raised(one, release) for one in versions):
+            raise StillLockedError(replace(left[0], kind="generated"), release)
 
     def _uses(self, bump: Bump) -> list[Requirement]:
         return self._consumer.uses(bump.ecosystem, bump.package) or self._consumer.indirect_uses(_release(bump))

@@ -21,7 +21,7 @@ from polyharness.delivery.rollout.disk import Allowance, size_of
 from polyharness.delivery.rollout.indexed import IndexedRepos
 from polyharness.delivery.rollout.on_workers import MadeElsewhere, make_on_workers
 from polyharness.delivery.rollout.script import own_script
-from polyharness.delivery.rollout.testing import NOT_TESTED
+from polyharness.delivery.rollout.testing import ready_note
 from polyharness.git import Git
 from polyharness.handoff.kept import REMOVE, keep_of
 from polyharness.session.draft import draft_folder
@@ -131,7 +131,7 @@ class Intake:
             )
         if self._context.settings.test:
             return step(name, "changed", diff=diff, tree=tree)
-        return step(name, "ready", NOT_TESTED, diff=diff, tree=tree)
+        return step(name, "ready", ready_note(self._rollout.recipe.bump, draft, base, None), diff=diff, tree=tree)
 
     def can_start(self, target: Target) -> bool:
         return not self._indexed.lacks(self._rollout, target)

@@ -7,21 +7,21 @@ from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
-from polyharness.base.text import plural, shorten
+from polyharness.base.text import listed, plural, shorten
 from polyharness.delivery.holds.gate import held_step, hold_for, passes_in
+from polyharness.delivery.later_versions import locked_instead
 from polyharness.delivery.lessons import learn_from_fixes
 from polyharness.delivery.rollout.context import RolloutRun
 from polyharness.delivery.rollout.diffs import diff_between
 from polyharness.delivery.rollout.fixes import learn_fix
 from polyharness.linking.testing import NoTestsError
 from polyharness.session.events import Event
+from polyharness.session.events.rollout import Bump
 from polyharness.session.rollout import Rollout, failure, step
 from polyharness.session.verdicts import holds_for, latest_verdicts
 from polyharness.verify.api import VerifyOptions, verify
 from polyharness.verify.report import CAUSED_BY_THE_SESSION, RepoVerdict
 from polyharness.workspace.changes import working_tree
-
-NOT_TESTED = "Not tested."
 
 
 @dataclass
@@ -80,7 +80,7 @@ class Tester:
             return self._inconclusive(rollout, verdict, checkout)
         # Turning the tests off takes nothing away from a repo that has had them, and is as it was then.
         is_settled = verdict is None and (target.state, target.vetted) == ("ready", tree)
-        note = target.reason if is_settled else _note(verdict)
+        note = target.reason if is_settled else ready_note(rollout.recipe.bump, checkout, repo.base_sha, verdict)
         fixed_by = credit or target.fixed_by or (("agent" if target.turns else "person") if is_mended else None)
         has_tests = not (verdict and _has_no_tests(verdict))
         if (credit or target.needs_vetting) and (
@@ -107,9 +107,16 @@ class Tester:
         raise PolyError(f"{verdict.verdict}: {verdict.reason}", hint=hint or None)
 
 
-def _note(verdict: RepoVerdict | None) -> str | None:
+def ready_note(bump: Bump | None, checkout: Path, base: str, verdict: RepoVerdict | None) -> str | None:
+    versions = locked_instead(bump, checkout, base)
+    instead = f", not {bump.version}" if bump and bump.version not in versions else ""
+    locks = f"It locks {listed(versions)}{instead}." if versions else None
+    return " ".join(filter(None, (locks, _of_tests(verdict)))) or None
+
+
+def _of_tests(verdict: RepoVerdict | None) -> str | None:
     if verdict is None:
-        return NOT_TESTED
+        return "Not tested."
     if verdict.verdict != "pass":
         return verdict.reason if verdict.unchecked and not _has_no_tests(verdict) else "It has no tests."
     known = verdict.known_failures

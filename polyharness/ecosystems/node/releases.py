@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from polyharness.ecosystems.manifests import read_json, read_text, table
@@ -20,6 +20,7 @@ from polyharness.ecosystems.node.clients import (
     workspace_root,
 )
 from polyharness.ecosystems.node.copies import files_in
+from polyharness.ecosystems.node.lock_users import users_by_version
 from polyharness.ecosystems.node.mirrors import registries_by_package, without_mirror
 from polyharness.ecosystems.node.programs import Programs
 from polyharness.ecosystems.node.release_age import gate_for, yarn_minutes
@@ -153,6 +154,9 @@ class NodeReleases(Releases):
             entry = rf'^"?{re.escape(name)}@.*\n +version "{re.escape(use.row.locked[0])}"\s*?\n(?: .*\n)*(?:\r?\n)?'
             use.manifest.write_bytes(re.sub(entry.encode(), b"", use.manifest.read_bytes(), flags=re.MULTILINE))
         return self.refreshes(use, version, runner)
+
+    def users_in(self, lockfile: str, text: Callable[[], str], package: str) -> Mapping[str, int]:
+        return users_by_version(json_table(text()), package) if lockfile in NPM.lockfiles else {}
 
     def registries_in(self, lockfile: str, text: str) -> Mapping[str, Collection[str]]:
         lock = json_table(text) if lockfile in NPM.lockfiles else {}

@@ -22,6 +22,7 @@ POM = """<project>\r
     <groupId>acme</groupId><artifactId>ui</artifactId><version>${ui.version}</version>\r
   </dependency></dependencies>\r
 </project>"""
+FILES = ("package.json", "package-lock.json")
 MANIFESTS = {
     "ui": ("package.json", '{ "dependencies" :{"ui":   "~VERSION" },\t"version": "1.0.0"}'),
     "acme-ui": ("pyproject.toml", "[project]\nname='app'\ndependencies = [\n      'Acme_UI == VERSION',  # kept\n]\n"),
@@ -217,7 +218,8 @@ def test_a_rollout_says_which_older_versions_a_lockfile_keeps(machine, org):
 
 
 @pytest.mark.slow
-def test_a_bundled_copy_does_not_hold_back_another_of_the_same_version(machine, org, tmp_path):
+@pytest.mark.parametrize("has_release", [False, pytest.param(True, marks=pytest.mark.exhaustive)])
+def test_a_bundled_copy_does_not_hold_back_another_of_the_same_version(machine, org, tmp_path, has_release):
     with ecosystem(machine, "npm") as world:
         world.release("ui")
         world.release("kit", needs={"ui": "1.0.0"})
@@ -227,8 +229,54 @@ def test_a_bundled_copy_does_not_hold_back_another_of_the_same_version(machine, 
         world.publish(tmp_path / "tool")
         world.add_repo(org, "app", needs={"kit": "1.0.0", "tool": "1.0.0"})
         world.release("ui", "1.0.1")
+        if has_release:
+            pin(world, org, newer="1.0.1")
         machine.poly("index", org.clones)
 
         [row] = machine.json("rollout", "ui@1.0.1", "--no-test", "--yes")["repos"]
 
     assert (row["state"], row["still_locked"]) == ("open", ["1.0.0"])
+
+
+def pin(world, org, **versions):
+    """Give app more packages, each with its own locked copy of ui."""
+    manifest, lock = (json.loads((org.clones / "app" / name).read_text()) for name in FILES)
+    for name, version in versions.items():
+        world.release(name, needs={"ui": version})
+        manifest["dependencies"][name] = lock["packages"][""]["dependencies"][name] = "^1.0.0"
+        lock["packages"][f"node_modules/{name}"] = {"version": "1.0.0", "dependencies": {"ui": f"^{version}"}}
+        lock["packages"][f"node_modules/{name}/node_modules/ui"] = {"version": version}
+    org.push("app", dict(zip(FILES, map(json.dumps, (manifest, lock)), strict=True)), "Add packages")
+
+
+@pytest.mark.slow
+@pytest.mark.exhaustive
+def test_copies_that_only_meet_below_the_release_are_no_bump(machine, org):
+    with ecosystem(machine, "npm") as world:
+        world.release("ui")
+        world.release("kit", needs={"ui": "1.0.0"})
+        world.add_repo(org, "app", needs={"kit": "1.0.0"})
+        world.release("ui", "1.0.1")
+        pin(world, org, newer="1.0.1")
+        machine.poly("index", org.clones)
+
+        table = machine.json("rollout", "ui@1.0.2", "--no-test", "--yes", code=8)
+
+    assert ([row["state"] for row in table["repos"]], table["waiting"]["on"]) == (["queued"], "release")
+
+
+@pytest.mark.slow
+@pytest.mark.exhaustive
+def test_a_later_version_than_was_asked_for_is_named(machine, org):
+    with ecosystem(machine, "npm") as world:
+        world.release("ui")
+        world.release("kit", needs={"ui": "1.0.0"})
+        world.add_repo(org, "app", needs={"kit": "1.0.0"})
+        for version in ("1.0.1", "1.2.0"):
+            world.release("ui", version)
+        machine.poly("index", org.clones)
+
+        [row] = machine.json("rollout", "ui@1.0.1", "--no-test", "--yes")["repos"]
+
+    assert git(org.url("app"), "log", "-1", "--format=%s", row["pr"]) == "Update ui to 1.2.0"
+    assert (row["state"], row["note"]) == ("open", "It locks 1.2.0, not 1.0.1. Not tested.")
