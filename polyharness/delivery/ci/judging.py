@@ -186,9 +186,7 @@ class CheckJudge:
             return CheckView(GATE, "pending", summary="Waiting for its own checks")
         if unverified := sum(evidence is None or evidence.verdict != "pass" for evidence in consumers):
             return CheckView(GATE, "pending", summary=f"Waiting for {plural(unverified, 'consumer')} to be verified")
-        return CheckView(
-            GATE, "passed", summary="Its checks pass, its upstreams have landed and its consumers' tests pass"
-        )
+        return CheckView(GATE, "passed", summary="It is ready, its upstreams have landed and its consumers' tests pass")
 
 
 def _listed(checks: list[str]) -> str:

@@ -74,9 +74,7 @@ def open_gate(work: Work, pull: PullRequest, check: RuleCheck, *, accepted: bool
     """Where no rule can name it, only one that is there already is in the way."""
     if work.is_plain or not (check.rules.names_statuses or check.reading.gate):
         return
-    summary = (
-        "Accepted by the person who ran `poly land`" if accepted else "Its checks pass and its consumers' tests pass"
-    )
+    summary = "Accepted by the person who ran `poly land`" if accepted else "It is ready and its consumers' tests pass"
     try:
         work.remote.post_status(pull, Check(GATE, "passed", summary=summary))
     except ForgeError as error:
