@@ -7,6 +7,13 @@ import threading
 _FINALIZER_SECONDS = 0.05
 
 
+class Interrupted(KeyboardInterrupt):
+    """For work that is not finished by running the same command again."""
+
+    def __init__(self, hint: str) -> None:
+        self.hint = hint
+
+
 def stop_when_asked() -> None:
     """Both raise KeyboardInterrupt in the main thread, so that the work cleans up after itself."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)

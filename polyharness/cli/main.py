@@ -11,7 +11,7 @@ from itertools import takewhile
 from typing import NoReturn
 
 from polyharness.base.errors import PolyError, UsageError
-from polyharness.base.interrupts import stop_when_asked
+from polyharness.base.interrupts import Interrupted, stop_when_asked
 from polyharness.base.job import Job
 from polyharness.cli.output import ExitCode, discard, reader_has_left, show_error
 
@@ -93,5 +93,7 @@ def _explain(failure: BaseException) -> tuple[PolyError, int]:
         case OSError():
             message = f"{failure.filename}: {failure.strerror}." if failure.filename else f"{failure}."
             return PolyError(message, hint="Fix that and run the command again."), ExitCode.FAILED
+        case Interrupted():
+            return PolyError("Interrupted.", hint=failure.hint), ExitCode.INTERRUPTED
         case _:
             return PolyError("Interrupted.", hint="Run the command again to finish."), ExitCode.INTERRUPTED

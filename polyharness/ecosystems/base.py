@@ -52,12 +52,18 @@ class UpstreamPackage:
         return replace(runner, seconds=self.settings.timeout) if is_limited and self.settings.timeout else runner
 
     def unbuildable(self, error: CommandError) -> CommandError:
-        hint = f"Fix the build of {self.repo}. The log has the full output."
-        return CommandError(f"{self.repo} cannot be built: {error.message}", said=error.said, hint=hint)
+        return UnbuildableError(self.repo, error)
 
     def within(self, copy: Path) -> "UpstreamPackage":
         """The same package in a copy of its checkout."""
         return replace(self, checkout=copy, folder=copy / self.folder.relative_to(self.checkout))
+
+
+class UnbuildableError(CommandError):
+    def __init__(self, repo: str, error: CommandError) -> None:
+        hint = f"Fix the build of {repo}. The log has the full output."
+        super().__init__(f"{repo} cannot be built: {error.message}", said=error.said, hint=hint)
+        self.repo = repo
 
 
 @dataclass(frozen=True)
@@ -245,6 +251,10 @@ class Ecosystem(Protocol):
 
     def installed(self, site: ProjectSite) -> set[str]:
         """The packages in its environment, by the graph's names. No manifest shows what a release brings in."""
+        return set()
+
+    def only_for_linters(self, lockfile: Path) -> set[str]:
+        """The packages in it that neither the project's code nor its tests can reach."""
         return set()
 
     def versions(self, site: ProjectSite) -> dict[str, str]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from polyharness.base.text import listed
 from polyharness.handoff.concerns import concerns
 from polyharness.handoff.trust import grant_trust
 from polyharness.session.local import LocalSession, short_id
@@ -51,7 +52,7 @@ class InstallOutcome:
             if one.error:
                 log = f"Log: {one.log}" if one.log else ""
                 found.append(f"{one.repo} is not installed: {one.error.message} {one.error.hint or ''} {log}".rstrip())
-            found += [f"{one.repo} is not linked to {it.package}: {it.evidence}" for it in one.links if not it.proven]
+            found += [f"{one.repo} is not linked to {listed(names)}: {why}" for why, names in one.unlinked().items()]
         return found
 
 

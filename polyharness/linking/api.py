@@ -26,6 +26,13 @@ class RepoSetup:
     """Why it failed or was skipped."""
     log: Path | None = None
 
+    def unlinked(self) -> dict[str, list[str]]:
+        """The packages whose link did not take, by the reason."""
+        found: dict[str, list[str]] = {}
+        for proof in (proof for proof in self.links if not proof.proven):
+            found.setdefault(proof.evidence, []).append(proof.package)
+        return found
+
 
 @dataclass(frozen=True)
 class SetupResult:

@@ -12,7 +12,7 @@ from polyharness.base.files import locked
 from polyharness.base.home import Cached
 from polyharness.base.parallel import for_each
 from polyharness.config import Config, load_config
-from polyharness.ecosystems.base import Proof, UpstreamPackage
+from polyharness.ecosystems.base import Proof, UnbuildableError, UpstreamPackage
 from polyharness.ecosystems.borrowing import private_folder
 from polyharness.ecosystems.projects import manifests_digest
 from polyharness.handoff.share_state import read_share_state
@@ -146,12 +146,14 @@ def _upstreams(installation: Installation) -> list[str]:
 
 
 def _install(installation: Installation) -> list[Proof]:
-    """When a link is what fails, the repo is still made ready with the releases."""
+    """When a link is what fails, the repo is still made ready, with releases in place of the upstreams at fault."""
     try:
         installation.install()
         return installation.prove()
     except PolyError as error:
-        if not installation.links:
+        if not (links := installation.links):
             raise
-        replace(installation, links=()).install()
-        return list(dict.fromkeys(Proof.of(link.package, False, error.message) for link in installation.links))
+        culprit = error.repo if isinstance(error, UnbuildableError) else None
+        failed = [link for link in links if link.package.repo == culprit] or links
+        proofs = _install(replace(installation, links=[link for link in links if link not in failed]))
+        return list(dict.fromkeys([*proofs, *(Proof.of(link.package, False, error.message) for link in failed)]))

@@ -91,7 +91,8 @@ class TreeFacts:
             for one in graph.consumes
             for made in [spelling.get((one.ecosystem, one.package.casefold()), one.package)]
         ]
-        facts = cls(list(graph.produces), consumes, list(graph.lockfiles), manual)
+        lockfiles = [_without_linters(one, checkouts[one.repo], graph.produces) for one in graph.lockfiles]
+        facts = cls(list(graph.produces), consumes, lockfiles, manual)
         return replace(facts, produces=facts.produces + list(facts._unnamed(checkouts, trees)))
 
     def _unnamed(self, checkouts: Mapping[str, Path], trees: Mapping[str, str]) -> Iterator[Produces]:
@@ -213,6 +214,17 @@ def version_at(made: Produces, checkout: Path, tree: str) -> str | None:
 
     ecosystem = ECOSYSTEMS.get(made.ecosystem)
     return ecosystem.version_in_sources(made.package, read) if ecosystem else None
+
+
+def _without_linters(lockfile: Lockfile, checkout: Path, produces: Iterable[Produces]) -> Lockfile:
+    """By the checkout's files, whichever tree was read. If that drops too much, the install shows it."""
+    if not any(one.repo != lockfile.repo and one.package in lockfile.versions for one in produces):
+        return lockfile
+    from polyharness.ecosystems.registry import ECOSYSTEMS
+
+    ecosystem = ECOSYSTEMS.get(lockfile.ecosystem)
+    unused = ecosystem.only_for_linters(checkout / lockfile.path) if ecosystem else set()
+    return replace(lockfile, versions={name: one for name, one in lockfile.versions.items() if name not in unused})
 
 
 def _has_own_link(settings: RepoSettings) -> bool:

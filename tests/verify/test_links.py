@@ -9,11 +9,12 @@ from polyharness.handoff.share_state import editing_share_state
 from polyharness.lifecycle.new import new_session
 from polyharness.linking.api import set_links, set_up
 from polyharness.linking.drift import find_drift
-from polyharness.linking.links import refresh_links
+from polyharness.linking.links import LiveLinker, refresh_links
 from polyharness.verify.api import VerifyOptions, run_experiment, verify
 from polyharness.verify.status import link_statuses
 from polyharness.workspace.keeping.made import written_by_hand
 from tests.support.org import commit, git, write
+from tests.support.scripted_agent import eventually
 from tests.support.sessions import open_session
 from tests.verify.scenes import summary
 
@@ -50,6 +51,51 @@ def test_consumers_follow_their_upstreams_until_they_are_unlinked(pair, machine)
     assert machine.json("link", "-s", "work")["repos"][0]["links"][0]["proven"]
     assert total(pair) == 400
     assert git(pair.path("app"), "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("scene", ["npm"], indirect=True)
+def test_an_upstream_that_cannot_be_built_is_named_and_costs_no_other_link(scene, machine):
+    scene.add("lib")
+    scene.add("broken")
+    scene.add("app", needs={"lib": "1.0.0", "broken": "1.0.0"})
+    scene.open()
+    manifest = json.loads((scene.path("broken") / "package.json").read_text())
+    manifest["scripts"]["build"] = "exit 3"
+    scene.edit("broken", {"package.json": json.dumps(manifest)})
+
+    said = machine.poly("setup", "-s", "work", code=1).stdout
+
+    assert "app is not linked to broken: broken cannot be built: `npm run build` failed" in said
+    assert dict(states(scene)["app"]) == {"lib": "linked", "broken": "failed"}
+
+
+def test_what_a_lockfile_holds_only_for_a_linter_is_no_upstream(machine, org):
+    tools = {"@acme/eslint-plugin": "1", "jest": "1"}
+    places = {
+        "": {"name": "app", "devDependencies": tools},
+        "node_modules/@acme/eslint-plugin": {"version": "1.0.0", "dependencies": {"parser": "1", "shared": "1"}},
+        "node_modules/jest": {"version": "1.0.0", "dependencies": {"shared": "1"}},
+        "node_modules/parser": {"version": "1.0.0"},
+        "node_modules/shared": {"version": "1.0.0"},
+    }
+    files = {
+        "package.json": json.dumps(places[""]),
+        "package-lock.json": json.dumps({"lockfileVersion": 3, "packages": places}),
+    }
+    upstreams = [org.add(name, {"package.json": json.dumps({"name": name})}) for name in ("parser", "shared")]
+    local = open_session(machine, org.add("app", files), *upstreams)
+    with LiveLinker.of(local, local.state()) as linker:
+        linker.trusted.update(linker.repos)
+        assert linker.upstreams("app") == ["shared"]
+
+
+def test_after_ctrl_c_in_the_install_the_hint_does_not_open_a_second_session(machine, org):
+    machine.poly("index", org.add("app"))
+    machine.configure(repos={"app": {"setup": "touch started; sleep 60"}})
+    with machine.start("new", "work", "--repo", "app", "--no-launch") as poly:
+        eventually(lambda: list(machine.home.workspaces.glob("*/app/started")))
+        poly.terminate()
+        assert "Finish the install with `poly setup -s " in poly.communicate()[1]
 
 
 def test_an_upstreams_new_requirement_reaches_its_consumers(pair):

@@ -65,11 +65,13 @@ def test_a_runner_that_would_wait_for_changes_runs_once(tmp_path, script, comman
 
 
 def test_a_linter_is_only_a_tool_unless_the_code_imports_it(tmp_path):
-    tools = dict.fromkeys(["remark", "remark-cli", "eslint-plugin-x", "jest"], "1")
-    files = {"test/a.js": "import 'remark'", "eslint.config.js": "import 'eslint-plugin-x'"}
+    tools = dict.fromkeys(
+        ["remark", "remark-cli", "eslint", "eslint-plugin-x", "@acme/eslint-config", "@types/eslint", "jest"], "1"
+    )
+    files = {"test/a.js": "import 'remark'; import 'eslint/rules'", "eslint.config.js": "import 'eslint-plugin-x'"}
     write(tmp_path, {"package.json": json.dumps({"devDependencies": tools}), **files})
     git(tmp_path, "init", "--quiet")
-    assert linters_of(tmp_path) == {"remark-cli", "eslint-plugin-x"}
+    assert linters_of(tmp_path) == {"remark-cli", "eslint-plugin-x", "@acme/eslint-config"}
 
 
 def test_a_compiler_that_follows_the_tests_still_runs(tmp_path):

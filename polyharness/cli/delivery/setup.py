@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import typer
 
+from polyharness.base.interrupts import Interrupted
 from polyharness.base.text import listed
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson, Repos, SessionRef
@@ -14,7 +15,7 @@ from polyharness.lifecycle import installing
 from polyharness.lifecycle.installing import ToInstall
 from polyharness.linking.api import RepoSetup, SetupResult, set_links, set_up
 from polyharness.runner.logs import log_tail
-from polyharness.session.local import LocalSession
+from polyharness.session.local import LocalSession, short_id
 
 commands = typer.Typer()
 
@@ -47,8 +48,10 @@ def _show_problems(repos: Sequence[RepoSetup], *, stderr: bool) -> None:
             if repo.log:
                 say(("  log: ", "cyan"), str(repo.log), stderr=stderr)
             say(("  hint: ", "cyan"), f"{repo.error.hint or ''} Then run `poly setup`.".lstrip(), stderr=stderr)
-        for proof in (proof for proof in repo.links if not proof.proven):
-            say((f"{repo.repo} is not linked to {proof.package}: ", "yellow"), proof.evidence, stderr=stderr)
+        for evidence, packages in repo.unlinked().items():
+            say((f"{repo.repo} is not linked to {listed(packages)}: ", "yellow"), evidence, stderr=stderr)
+        if repo.log and repo.unlinked():
+            say(("  log: ", "cyan"), str(repo.log), stderr=stderr)
 
 
 def _run(session: str | None, as_json: bool, work: Callable[[LocalSession], SetupResult]) -> None:
@@ -77,8 +80,13 @@ def _row(repo: RepoSetup) -> list[Piece]:
 def install(local: LocalSession, wanted: ToInstall, *, trust: bool = False) -> None:
     """`trust` agrees to the foreign repos, and not to someone else's work in the session."""
     wanted = replace(wanted, foreign=()) if trust else wanted
-    with terminal.progress():
-        outcome = installing.install(local, wanted, ask_on_terminal)
+    try:
+        with terminal.progress():
+            outcome = installing.install(local, wanted, ask_on_terminal)
+    except KeyboardInterrupt:  # To run `poly new` again would open a second session.
+        raise Interrupted(
+            f"The session is open. Finish the install with `poly setup -s {short_id(local.id)}`."
+        ) from None
     if outcome.refusal:
         say(("note: ", "yellow"), outcome.refusal, stderr=True)
     _show_problems(outcome.repos, stderr=True)

@@ -30,6 +30,7 @@ from polyharness.ecosystems.node.installing import (
     run_owed_scripts,
     start_from,
 )
+from polyharness.ecosystems.node.lock_users import needed_only_by
 from polyharness.ecosystems.node.overrides import essentials, members
 from polyharness.ecosystems.node.packing import pack_all, tarball_of
 from polyharness.ecosystems.node.programs import Programs, other_nodes
@@ -119,6 +120,10 @@ class Node(Ecosystem):
 
     def installed(self, site: ProjectSite) -> set[str]:
         return {use.name for use in installed_uses(site.folder, without=linters_of(site.folder))}
+
+    def only_for_linters(self, lockfile: Path) -> set[str]:
+        is_npms = lockfile.suffix == ".json"
+        return needed_only_by(read_json(lockfile), linters_of(lockfile.parent)) if is_npms else set()
 
     def link_marks(self, site: ProjectSite, package: UpstreamPackage) -> list[Path]:
         return [site.folder / name for name in read_json(site.scratch / "marks.json").get(package.name, ())]

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from polyharness.ecosystems.manifests import table
@@ -17,15 +17,37 @@ def users_by_version(lock: dict[str, Any], package: str) -> Counter[str]:
         (str(copy["version"]), str(asked[package]), bool(copy.get("inBundle")))
         for place in places
         for asked in (table(places, place, key) for key in _ASKING)
-        if package in asked and (copy := _found_from(place, places, package)).get("version")
+        if package in asked and (copy := table(places, _found_from(place, places, package))).get("version")
     }
     return Counter(version for version, _, _ in groups)
 
 
-def _found_from(folder: str, places: dict[str, Any], package: str) -> dict[str, Any]:
+def needed_only_by(lock: dict[str, Any], tools: Collection[str]) -> set[str]:
+    """The packages that would go if the project and its members dropped those development dependencies."""
+    places = table(lock, "packages")
+    own = {place for place in places if "node_modules" not in place.split("/")}
+    reached, waiting = set(own), list(own)
+    while waiting:
+        place = waiting.pop()
+        asked = {
+            name
+            for key in _ASKING
+            for name in table(places, place, key)
+            if key != "devDependencies" or name not in tools
+        }
+        waiting += (new := {_found_from(place, places, name) for name in asked} - reached)
+        reached |= new
+    return {_name_at(one, places) for one in places} - {_name_at(one, places) for one in reached}
+
+
+def _name_at(place: str, places: dict[str, Any]) -> str:
+    return str(table(places, place).get("name") or place.rpartition("node_modules/")[2])
+
+
+def _found_from(folder: str, places: dict[str, Any], package: str) -> str:
     while (place := posixpath.join(folder, "node_modules", package)) not in places and folder.strip("/"):
         folder = posixpath.dirname(folder)
-    return table(places, place)
+    return place
 
 
 def _nested(entry: dict[str, Any], place: str) -> Iterator[tuple[str, dict[str, Any]]]:

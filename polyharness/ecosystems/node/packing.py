@@ -238,7 +238,10 @@ def _make(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path]
         if site.throwaway:
             return _built_somehow(site, package, tarballs)
         with leaving_no_change([package.checkout], partial(_build_again, site, package, tarballs), lock=nullcontext):
-            return _built(site, package, tarballs)
+            try:
+                return _built(site, package, tarballs)
+            except CommandError as error:
+                raise package.unbuildable(error) from error
 
 
 def _build_again(

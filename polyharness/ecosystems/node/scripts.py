@@ -52,13 +52,20 @@ def scripts_of(folder: Path) -> dict[str, str]:
 def linters_of(folder: Path) -> set[str]:
     """With their plug-ins. What only these need is no upstream of the project, unless its code imports them too."""
     tools = {name for one in members(folder) for name in table(read_json(one / "package.json"), "devDependencies")}
-    if not (linters := [name for name in tools if _LINTERS.fullmatch(re.split("[-/]", name.lstrip("@"))[0])]):
+    if not (linters := [name for name in tools if _is_linter(name)]):
         return set()
-    quoted = [word for name in linters for quote in "'\"" for word in ("-e", f"{quote}{name}{quote}")]
+    starts = (f"{quote}{name}{end}" for name in linters for quote in "'\"" for end in (quote, "/"))
+    quoted = [word for start in starts for word in ("-e", start)]
     code = ("*.js", "*.[cm]js", "*.ts", "*.[cm]ts", "*.[jt]sx", ":!*.config.*", ":!.*")
     search = ("grep", "--untracked", "--only-matching", "-h", "-I", "--fixed-strings", *quoted, "--", *code)
     imported = Git(env={"GIT_CEILING_DIRECTORIES": ""}).attempt("-C", folder, *search) or ""
-    return set(linters) - {line.strip("'\"") for line in imported.splitlines()}
+    return set(linters) - {line.strip("'\"/") for line in imported.splitlines()}
+
+
+def _is_linter(package: str) -> bool:
+    """By its first word, or as in `@acme/eslint-config` and `typescript-eslint`."""
+    first, *others = re.split("[-/]", package.lstrip("@"))
+    return bool(_LINTERS.fullmatch(first)) or (first != "types" and not {"eslint", "stylelint"}.isdisjoint(others))
 
 
 def prepares(folder: Path) -> bool:
