@@ -12,7 +12,7 @@ from polyharness.base.files import BusyError, locked, remove_tree
 from polyharness.base.home import Home
 from polyharness.base.parallel import for_each
 from polyharness.git import Git, is_bare
-from polyharness.repos.address import Address
+from polyharness.repos.address import Address, looks_like_address
 from polyharness.repos.catalogue import Member, by_name, index_folder, load_members, save_members
 from polyharness.repos.heads import Heads, NoCommitsError, is_unchanged, objects_of, shallow_copies
 from polyharness.repos.index_file import writable_index
@@ -224,11 +224,14 @@ def _in_organisation(home: Home, source: Source) -> list[str]:
     organisation = source.organisation()
     assert organisation
     kind, host, owner = organisation
-    forge = forge_for(load_config(home), host, kind)
+    forge = forge_for(config := load_config(home), host, kind)
     assert forge  # The kind was given.
     progress.step(f"Listing {source.location}")
+    urls = filter(None, [config.store, *(store.url for store in config.stores.values())])
+    stores = {Address.parse(url).identity for url in urls if looks_like_address(url) and not url.startswith("s3:")}
     return [
         repo.clone_url
         for repo in forge.repos(owner)
         if (source.archived or not repo.archived) and (source.forks or not repo.fork)
+        if not (stores and Address.parse(repo.clone_url).identity in stores)
     ]

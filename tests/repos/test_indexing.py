@@ -259,6 +259,8 @@ def test_an_organisation_is_named_by_its_forge(text, expected):
 def test_an_organisation_on_gitea_is_indexed_with_its_token_alone(machine, home, gitea):
     for name in ("ui", "forms", "old"):
         gitea.add(name, needs=[] if name == "ui" else ["ui"])
+    gitea.add("sessions")
+    machine.configure(store=gitea.url("sessions"))
     gitea.api("PATCH", "old", body={"archived": True})
     gitea.api("POST", "ui", "/forks", {"organization": gitea.name, "name": "ui-fork"})
     (machine.root / ".git-credentials").unlink()
