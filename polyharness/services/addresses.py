@@ -7,17 +7,21 @@ from pathlib import Path
 from polyharness.git import Git
 
 _LOCAL = "127.0.0.1:$PORT"
-_VARIABLE = r"[A-Z][A-Z0-9_]*(URL|URI|ENDPOINT|ORIGIN|BASE|ROOT)"
+_OF_A_URL = ("URL", "URI", "ENDPOINT", "ORIGIN", "BASE", "ROOT")
+_MAYBE_OF_A_URL = ("HOST", "ADDR", "ADDRESS", "DOMAIN", "SERVER", "SERVICE", "BACKEND", "API")
+_VARIABLE = rf"[A-Z][A-Z0-9_]*({'|'.join(_OF_A_URL + _MAYBE_OF_A_URL)})"
+_URL = r"https?://[\w.-]+(?::\d+)?(?P<path>/[\w./-]*)?"
+_IS_SET = re.compile(rf"""(?m)^(?:export )?(?P<name>{_VARIABLE}) ?= ?["']?{_URL}""")
 _READS_A_VARIABLE = re.compile(
     rf"(?i:env\w*|var)\W{{1,4}}(?i:(?:get|fetch)\W{{1,3}})?(?P<name>{_VARIABLE})\b"
-    r"(?:.{0,40}?https?://[\w.-]+(?::\d+)?(?P<path>/[\w./-]*))?"
+    rf"(?P<default>.{{0,40}}?{_URL})?"
 )
 _FIXED_ADDRESS = r"(localhost|127\.0\.0\.1):([0-9]{4,5})"
 _CODE = (":!*.md", ":!*.min.js", ":!*.map", ":!*lock*")
 _OF_ANY_BACKEND = re.compile(r"(^|_)(API|BACKEND|SERVER|SERVICE)(_|$)")
 _SAYS_NOTHING = re.compile(
     "API|SERVICE|SERVER|BACKEND|APP|SVC|HTTP|REST|V[0-9]|VITE|REACT|VUE|NEXT|NUXT|EXPO|PUBLIC|INTERNAL|TEST"
-    "|URL|URI|ENDPOINT|ORIGIN|BASE|ROOT"
+    "|URL|URI|ENDPOINT|ORIGIN|BASE|ROOT|HOST|ADDR|ADDRESS|DOMAIN"
 )
 
 
@@ -44,9 +48,14 @@ def mentions_of(host: str, environment: Mapping[str, str]) -> tuple[dict[str, st
 def variable_in(checkout: Path, service: str, *, is_only_provider: bool) -> dict[str, str]:
     """The one that the consumer's code reads for that service's address, if that can be told."""
     lines = Git(checkout).attempt("grep", "-h", "-I", "-E", "-e", _VARIABLE, "--", ":!*.md", ":!*.min.js") or ""
+    settings = Git(checkout).attempt("grep", "-h", "-I", "-E", "-e", _VARIABLE, "--", "*.env", "*.env.*") or ""
+    examples = {found["name"]: found["path"] or "" for found in _IS_SET.finditer(settings)}
     paths: dict[str, str] = {}
     for found in _READS_A_VARIABLE.finditer(lines):
-        paths[found["name"]] = paths.get(found["name"]) or found["path"] or ""
+        # `API_HOST` may hold a bare host name, so it counts only if it is seen to hold a URL.
+        if (name := found["name"]).endswith(_OF_A_URL) or found["default"] or name in examples:
+            paths[name] = paths.get(name) or found["path"] or ""
+    paths = {name: path or examples.get(name, "") for name, path in paths.items()}
     named = [name for name in paths if _telling_words(name) and _telling_words(name) == _telling_words(service)]
     names = named or [
         name for name in paths if is_only_provider and _OF_ANY_BACKEND.search(name) and not _telling_words(name)
