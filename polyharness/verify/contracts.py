@@ -13,7 +13,7 @@ from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
 from polyharness.verify.change import Change
 from polyharness.verify.report import CAUSED_BY_THE_SESSION, RepoVerdict
-from polyharness_graph.contracts.model import ContractChange, Impact, Loss, Unserved, Use
+from polyharness_graph.contracts.model import Call, ContractChange, Impact, Loss, Unserved, Use
 from polyharness_graph.ecosystems.registry import rules_for
 
 
@@ -34,6 +34,8 @@ class _Findings:
     own: list[BrokenUse] = field(default_factory=list)
     doubts: list[_Doubt] = field(default_factory=list)
     unchecked: list[Unchecked] = field(default_factory=list)
+    unconcerned: list[Unchecked] = field(default_factory=list)
+    """Calls behind which no change was seen. Only the first few lines are shown, so these come last."""
     others: set[str] = field(default_factory=set)
 
 
@@ -71,15 +73,20 @@ class _Judge:
             for use in loss.uses:
                 named.add((use.repo, use.file, use.line))
                 self._weigh_use(provider.repo, loss, use)
-        for call in provider.calls:
+        unconcerned: dict[str, list[Call]] = defaultdict(list)
+        for call in sorted(provider.calls, key=lambda call: call.is_doubtful):
             if (call.repo, call.file, call.line) in named or self._ran_together(provider.repo, call.repo):
                 continue
+            if not call.concern:
+                unconcerned[call.repo].append(call)
+                continue
             findings = self.findings_for(provider.repo, call.repo)
-            why = call.concern or "that repo has changed"
-            reason = f"{'may call' if call.is_doubtful else 'calls'} {provider.repo} ({call.name}), and {why}"
+            reason = f"{'may call' if call.is_doubtful else 'calls'} {provider.repo} ({call.name}), and {call.concern}"
             findings.unchecked.append(Unchecked(self._path(provider.repo, call.repo, call.file, call.line), reason))
-            if call.concern and not call.is_doubtful:
+            if not call.is_doubtful:
                 findings.doubts.append(self._apart(provider.repo, call.repo, f"{call.repo} {reason}"))
+        for caller, calls in unconcerned.items():
+            self.findings_for(provider.repo, caller).unconcerned.append(self._summary(provider.repo, calls))
         for package, users in provider.unsearched.items():
             for user in users:
                 findings = self.findings_for(provider.repo, user, is_package=True)
@@ -102,6 +109,14 @@ class _Judge:
         if not self._ran_together(call.provider, call.repo):
             reason = f"{call.repo} now calls {call.name}, which {call.provider} does not appear to serve"
             findings.doubts.append(self._apart(call.provider, call.repo, reason))
+
+    def _summary(self, provider: str, calls: Sequence[Call]) -> Unchecked:
+        """Of one repo's calls, the sure ones first."""
+        first = calls[0]
+        file = first.file if all(call.file == first.file for call in calls) else "."
+        path = self._path(provider, first.repo, file, first.line if len(calls) == 1 else None)
+        what = f"{provider} ({first.name})" if len(calls) == 1 else f"{provider} in {plural(len(calls), 'place')}"
+        return Unchecked(path, f"{'may call' if first.is_doubtful else 'calls'} {what}, where no change was seen")
 
     def _weigh_use(self, provider: str, loss: Loss, use: Use) -> None:
         is_package = loss.package is not None
@@ -163,7 +178,7 @@ def _amended(found: RepoVerdict, findings: _Findings, impact: Impact) -> RepoVer
     found = replace(
         found,
         broken_uses=[*findings.undeclared, *findings.declared, *findings.own],
-        unchecked=list(dict.fromkeys([*found.unchecked, *findings.unchecked])),
+        unchecked=list(dict.fromkeys([*findings.unchecked, *found.unchecked, *findings.unconcerned])),
         compared_with={name: impact.searched[name] for name in sorted(findings.others)},
     )
     if found.verdict in CAUSED_BY_THE_SESSION:

@@ -230,3 +230,10 @@ def test_people_and_agents_are_shown_the_lines(work, machine):
     assert line in Tools(machine.home, work.local, repo="web")("affected")
     assert line in build_brief(work.local, "web")
     assert "-s cannot be combined" in machine.poly("affected", "lib", "-s", "work", code=2).stderr
+
+
+def test_a_call_with_a_concern_comes_first_and_the_others_take_one_line(work):
+    work.edit(web={"a.js": "fetch(`${ORDERS_URL}/invoices`)\n" * 9}, orders={"app.py": APP.replace("[]", "[1]")})
+    first, rest = work.verify()["web"].unchecked
+    assert (first.path, rest.path) == ("api.js:1", "a.js")
+    assert rest.reason == "calls orders in 9 places, where no change was seen"
