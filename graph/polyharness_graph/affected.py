@@ -36,6 +36,8 @@ def find_affected(graph: "Graph", text: str, ecosystem: str | None, only_direct:
     if any(problem.kind == "unread" for problem in answer.problems):
         names = [answer.package, *(product.package for product in (subject.products if subject else ()))]
         answer.possible = [user for user in _possible_users(graph, names) if user.repo not in answer.producers]
+    if answer.kind in ("repo", "package") and not (answer.direct or answer.version):
+        answer.may_have_callers = any(graph.index.board("api").read("routes of", repo) for repo in answer.producers)
     if graph.indexed_at:
         answer.indexed_at = datetime.fromtimestamp(graph.indexed_at, UTC).isoformat(timespec="seconds")
     return answer

@@ -72,6 +72,8 @@ class Affected:
     """Those that may hide a part of the answer."""
     indexed_at: str | None = None
     possible: list[PossibleUser] = field(default_factory=list)
+    may_have_callers: bool = False
+    """Nobody was found, but it serves routes, and calls to those are only inferred."""
 
     def repos(self) -> list[str]:
         """The producers, then everyone who is reached, nearest first."""

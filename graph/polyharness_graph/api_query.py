@@ -1,8 +1,9 @@
 """Who serves and who calls the API that a person names."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from polyharness_graph.apis.documented import code_behind
 from polyharness_graph.apis.findings import Api, Protocol
 from polyharness_graph.apis.matching import Offers
 from polyharness_graph.apis.offers import Offer, is_own_document, may_be_same
@@ -50,8 +51,14 @@ def _find_endpoint(index: Index, query: str) -> ApiUsage | None:
     for is_meant in readings:
         found = (Offer(repo, api) for repo, apis in collected.items() for api in apis if is_meant(api))
         if meant := [offer for offer in found if offer.api.is_offer]:
-            return _usage(index, meant)
+            return _usage(index, [*meant, *_as_documented(collected, meant)])
     return _unserved(collected, readings[0])
+
+
+def _as_documented(collected: Collected, meant: list[Offer]) -> Iterator[Offer]:
+    for repo in sorted({offer.repo for offer in meant}):
+        names, in_code = {api.name for its, api in meant if its == repo}, code_behind(collected[repo])
+        yield from (Offer(repo, api) for api in collected[repo] if api.is_offer and in_code.get(api.name) in names)
 
 
 def api_names(index: Index, query: str) -> set[str]:

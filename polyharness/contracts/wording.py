@@ -19,7 +19,7 @@ def unsure(doubt: str | None) -> str:
 
 
 def not_served(call: Unserved) -> str:
-    return f"{call.provider} does not serve {call.name}"
+    return f"{call.provider} {'may' if call.doubt else 'does'} not serve {call.name}"
 
 
 def what_was_compared(change: ContractChange) -> str:

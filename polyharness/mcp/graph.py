@@ -64,7 +64,7 @@ def _affected_lines(answer: Affected) -> Iterator[str]:
         )
     if not (answer.direct or answer.indirect or answer.transitive or answer.possible):
         unseen = "No use was found. One whose address is put together at run time cannot be seen."
-        yield unseen if answer.kind == "api" else "No indexed repo uses it."
+        yield unseen if answer.kind == "api" or answer.may_have_callers else "No indexed repo uses it."
     for user in answer.direct:
         words = (_place(user.manifest, user.line), user.range, user.verdict)
         yield f"{user.repo}: {' '.join(filter(None, words))}{_doubt(user.confidence)}"

@@ -25,10 +25,13 @@ from polyharness_graph.apis.signs import Sign
 from polyharness_graph.apis.syntax import Call, SourceFile, folded, line_of, name_of, own_name, parts, start_of
 from polyharness_graph.apis.templates import literal, template
 from polyharness_graph.apis.urls import ANY_METHOD, as_url, method_in, method_of_name, methods_in, split_url
+from polyharness_graph.apis.wrappers import Wrapped, wrapped_calls
 
 # A wrapper's URL, which ends in a parameter such as `path` or in a field such as `request.url`.
 _WRAPPED = re.compile(r"(.+?)/?\{(?:[\w ]*(?i:url|uri|path|endpoint|resource|route)[\w ]*|@[a-z]\w*\.(?:url|path))\}")
 _QUERY = re.compile(r"\?.*|(?<=\})\{[\w ]*(?i:query|search|params|qs)[\w ]*\}$")
+_BARE_NAME = re.compile(r"/?\{[\w ]+\}")
+_ROOT_OF_API = re.compile(r"(?i)api.{0,5}$|/v\d+$")
 _PROXY_PATHS = ("/", "^/")
 _SETS_BASE = Sign(r"""(?i)base_?(?:ur[li]|address|path)["']? ?(?:[=:]|\{ get)|api\.base =|prefixurl""")
 _SETS_GENERATED_PATH = Sign(f"(?:{'|'.join(GENERATED_PATHS)}) :?=")
@@ -41,7 +44,9 @@ _STATED_METHOD = re.compile(rf"""(?i)(?:method\b\W{{1,6}}|method|request\(")({VE
 def read(source: SourceFile, routes: Collection[tuple[int, str]]) -> Iterator[Finding]:
     """`routes` are the calls that are known to be no requests."""
     requests = []
-    for row, call in CLIENTS.matches(source):
+    matches = list(CLIENTS.matches(source))
+    known = {call.node for _, call in matches}
+    for row, call in matches:
         is_only_prepared = source.language == "python" and call.name == "Request"
         text = "" if is_only_prepared else template(source, source.argument(call, row.at))
         if not text or (start_of(call.head), call.name) in routes:
@@ -49,7 +54,7 @@ def read(source: SourceFile, routes: Collection[tuple[int, str]]) -> Iterator[Fi
         if isinstance(row, Request):
             requests.append(range(start_of(call.node), call.node.range().end.index))
             for url in _each_path(source, source.argument(call, row.at)) or [text]:
-                yield from _request(source, row, call, url)
+                yield from _request(source, row, call, url, known)
         elif isinstance(row, Base):
             yield from _base(source, call.head, text, is_shared=True)
         elif isinstance(row, Lookup):
@@ -85,12 +90,15 @@ def _each_path(source: SourceFile, argument: SgNode | None) -> list[str]:
     return urls if len({split_url(url).path for url in urls}) > 1 else []
 
 
-def _request(source: SourceFile, row: Request, call: Call, url: str) -> Iterator[Finding]:
+def _request(source: SourceFile, row: Request, call: Call, url: str, known: Collection[SgNode]) -> Iterator[Finding]:
+    if _BARE_NAME.fullmatch(_QUERY.sub("", url)):
+        yield from _through_wrappers(source, row, call, url, known)
     if (wrapped := _WRAPPED.fullmatch(_QUERY.sub("", url))) and plain(base := wrapped[1]):
         # The requests are the calls to the wrapper. In `/files/${path}` the path is only a parameter.
-        is_parameter = re.search(r"\w/$", url[: len(base) + 1]) and "api" not in base.lower()[-8:]
+        is_parameter = re.search(r"\w/$", url[: len(base) + 1]) and not _ROOT_OF_API.search(base)
         if not is_parameter:
             yield from _base(source, call.head, base, is_shared=True)
+            yield from _through_wrappers(source, row, call, url, known)
             return
     receiver = describe_receiver(source, call)
     if re.fullmatch(r"[\w-]+(?:\?.*)?", url) and re.search(HTTP_CLIENT, receiver):
@@ -99,6 +107,17 @@ def _request(source: SourceFile, row: Request, call: Call, url: str) -> Iterator
         class_name = source.class_name(call.node)
         client = (class_name, *_client_names(source, call)) if row.takes_base or call.receiver else ()
         yield Mention("calls", "http", f"{_method(source, row, call)} {url}", call.line, "", class_name, client=client)
+
+
+def _through_wrappers(
+    source: SourceFile, row: Request, call: Call, url: str, known: Collection[SgNode]
+) -> Iterator[Mention]:
+    request = Wrapped(call, url, _method(source, row, call), source.argument(call, row.method))
+    class_name = source.class_name(call.node)
+    client = (class_name, *_client_names(source, call)) if row.takes_base or call.receiver else ()
+    for one in wrapped_calls(source, request, known):
+        if " " not in HOLE.sub("", one.url.partition("?")[0]):
+            yield Mention("calls", "http", f"{one.method} {one.url}", one.call.line, "", class_name, client=client)
 
 
 def _method(source: SourceFile, row: Request, call: Call) -> str:

@@ -66,15 +66,16 @@ _ITEM = "show GET {id}, update PUT {id}, update PATCH {id}, destroy DELETE {id}"
 _COLLECTION = f"index GET , create POST , {_ITEM}"
 
 ROUTING: Table[Idiom] = Table(
-    # FastAPI, Flask, Sanic, aiohttp
-    Maker("apirouter|blueprint|fastapi|flask|router", "prefix urlprefix", languages="python"),
+    # FastAPI, Flask, Sanic, aiohttp, Django Ninja
+    Maker("apirouter|blueprint|fastapi|flask|router|ninja(?:extra)?api", "prefix urlprefix", languages="python"),
     Route(VERB, "path rule 0", languages="python", sign=r"@[\w.]+\.(?:get|post|put|patch|delete|head|options)\("),
     Route("route|apiroute|addurlrule|addapiroute", "path rule 0", "methods", "GET", languages="python"),
     Route(f"add{VERB}", languages="python", on="router"),
     Route("addresource", "1", languages="python"),
     Mounting("includerouter", "prefix", "router 0", languages="python"),
     Mounting("registerblueprint", "urlprefix", "blueprint 0", replaces=True, languages="python"),
-    Mounting("mount|addrouter", "path 0", "app 1", languages="python", sign="fastapi|starlette|ninja"),
+    Mounting("mount", "path 0", "app 1", languages="python", sign="fastapi|starlette"),
+    Mounting("addrouter", "prefix 0", "router 1", languages="python"),
     # Django and its REST framework
     Group("path|repath|url", languages="python", sign=_DJANGO, shape=r"^[^,]*,\s*include\(\s*\["),
     Mounting("path|repath|url", "0", "1", languages="python", sign=_DJANGO, shape=r"^[^,]*,\s*(?:include\(|\w+\.urls)"),
@@ -213,6 +214,8 @@ _URL = "url uri path endpoint requesturi 0"
 _SUFFIX = "(?:for(?:object|entity|location)|(?:from|as)?json|string|stream|bytearray|form|abs|request|data)?"
 _HAS_URL = r"""["'`]/|[\w}]/\w|ur[li]|endpoint|\bapi\."""
 _TAKES_URL = r"^[^(\n]*[( ]\s*(?:\{[^}]{0,300}|[^\n]{0,100})(?:/|ur[li]|endpoint|path|route|api)"
+_OWN_CLIENT = r"[.$@~][\w./-]*/(?:api|http|(?:api|http)-?client)(?:\.[jt]s)?"
+_IMPORTS_VERB = rf"""\b(?:{VERB}|del)\b[\w\s,]*\}} ?from ?["']{_OWN_CLIENT}["']"""
 _METHOD_FIRST = rf"""^\w+(?:<.*>)?\(\s*(?:["':]{VERB}\b|(?:http)?\.?method)"""
 
 CLIENTS: Table[Idiom] = Table(
@@ -263,6 +266,8 @@ CLIENTS: Table[Idiom] = Table(
     Request("query|update|send|call", _URL, languages=SCRIPT, on=r"api(?:service|client)?\b", sign=_HAS_URL),
     Request(f"(?:do|http|api)?(?:{VERB}|del){_SUFFIX}", _URL, unless=r"^(?!this\b|self\b|$)",
             sign=rf"""(?:this\.|self\.|await |return )\w*{VERB}\w*(?:<.*>)?\(\s*[$f]?["'`](?:/|api/|\$?\{{)"""),
+    # Functions that are imported from the project's own client
+    Request(f"(?:{VERB}|del)", _URL, languages=SCRIPT, unless=r"\w", sign=_IMPORTS_VERB),
 )  # fmt: skip
 
 BASE_NAMES = r"base(?:ur[li]|address|path)?|prefixurl"

@@ -104,7 +104,13 @@ class Routers:
         elif inner and inner.name == "include" and inner.arguments:
             child = inner.arguments[0]
             child = parts(child)[0] if child.kind() == "tuple" and parts(child) else child
-        name = f"{module_path(literal(child))}{_FILE}" if child.kind() in STRINGS else self._name(child)
+        if child.kind() not in STRINGS:
+            name = self._name(child)
+        elif inner:
+            name = f"{module_path(literal(child))}{_FILE}"  # `include("shop.urls")` names a module,
+        else:
+            module, _, variable = literal(child).rpartition(".")  # and `"shop.api.router"` a variable in one.
+            name = f"{module_path(module)}#{variable}"
         yield Mount(self._holder(call), name, prefix, row.replaces and bool(prefix))
 
     def _aliases(self) -> Iterator[Alias]:

@@ -163,6 +163,7 @@ class _Evaluation:
             if re.fullmatch(r"\{[\w ]*\}", value):
                 return holes.unknown(f"{value[-100:]} {name}")
             is_address = value.startswith(("{", "http"))
+            value = self._either_branch(binding.node, name, value) if is_address else value
             return holes.trace(holes.reference(name)[1:-1]) + value if is_address else value
         if (declared := _DECLARED_QUEUE.fullmatch(name)) and (binding := self._source.binding(node, declared[1])):
             call = self._source.as_call(binding.value)
@@ -171,6 +172,16 @@ class _Evaluation:
         if parameter := self._source.parameter(node, name):
             return self._passed(name, *parameter)
         return holes.reference(own_name(name).removesuffix(".value").removesuffix(".Value"))
+
+    def _either_branch(self, assignment: SgNode, name: str, value: str) -> str:
+        """An `if` that takes a setting and an `else` that takes an address are that setting with its default."""
+        is_in_else = any(outer.kind() == "else_clause" for outer in assignment.ancestors()[:3])
+        if not (is_in_else and (earlier := self._source.binding(assignment, name))):
+            return value
+        setting, address = sorted((value, self.text(earlier.value)), key=lambda text: text.startswith("http"))
+        return (
+            holes.with_default(setting, address) if setting.startswith("{$") and address.startswith("http") else value
+        )
 
     def _passed(self, name: str, function: SgNode, position: int) -> str:
         """What the file passes for a parameter that holds an address or a topic. Addresses must all be the same."""

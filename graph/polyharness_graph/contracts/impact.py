@@ -147,7 +147,7 @@ class Contracts:
             concern = next(filter(None, (one.concern(edge) for one in comparisons)), None)
             if edge.consumer in self._unsearched and any(one.losses for one in members):
                 concern = f"it has lost members, and {edge.consumer} could not be searched for them"
-            concern = concern or handlers.edit(edge.name, self._methods(head, edge))
+            concern = concern or handlers.edit(head.code_behind.get(edge.name, edge.name), self._methods(head, edge))
             yield _call(edge, concern)
         reached = {edge.consumer for edge in [*edges, *earlier]}
         yield from (_call(edge, None) for edge in self._added_by_hand(name) if edge.consumer not in reached)

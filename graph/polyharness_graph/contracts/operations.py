@@ -18,6 +18,7 @@ _NOUNS = {"http": "route", "grpc": "gRPC service", "graphql": "GraphQL root fiel
 _QUOTED = re.compile(r"""["'`]([^"'`\s]*\w[^"'`\s]*)["'`]""")
 _AROUND = range(-10, 4)
 """The lines around a call in which its own path is written."""
+_LONGEST_CALL = 30
 _COMMENT = re.compile(r"\s*(?://|#|/?\*)")
 
 
@@ -62,13 +63,21 @@ class Operations(Comparison):
 
     def uses(self, caller: Revision, reaches: Sequence[Reach]) -> Iterator[tuple[Loss, Use]]:
         for edge, later in reaches:
-            if (lost := self._lost.get(signature(edge.name))) and edge.file:
+            if (lost := self._lost_route(edge.name)) and edge.file:
                 rivals = [one for one in later if (one.producer, one.name) != (edge.producer, edge.name)]
                 if not any(self._is_new(one) and one.confidence > edge.confidence for one in rivals):
                     doubt = lost[1] or _other_answer(edge, rivals) or _in_generated_code(caller, edge.file)
                     yield lost[0], Use(caller.repo, edge.file, edge.line or 1, doubt)
         for project in {reach.edge.consumer_project for reach in reaches}:
             yield from self._unread_calls(caller, project)
+
+    def _lost_route(self, name: str) -> tuple[Loss, str | None] | None:
+        """A call is matched with a document's name for a route, if only that has the prefix."""
+        in_code = self.old.code_behind.get(name)
+        if in_code and name not in self.new.code_behind and (lost := self._lost.get(signature(in_code))):
+            is_served = any(api.role == "serves" and signature(api.name) == signature(name) for api in self.new.offers)
+            return None if is_served else lost
+        return self._lost.get(signature(name))
 
     def _is_new(self, edge: Edge) -> bool:
         return edge.producer == self.old.repo and any(api.name == edge.name for api in self._gained)
@@ -86,7 +95,7 @@ class Operations(Comparison):
                 path = "".join(f"(?:{step})?" for step in steps[:start]) + "".join(steps[start:])
                 pattern = re.compile(rf"""["'`}}]{path}/?["'`?]""")
                 for file, line in lines_with(caller, project, words[-1], pattern):
-                    if (file, line) not in read:
+                    if (file, line) not in read and not _is_argument_of_call(caller, file, line, loss.name):
                         yield loss, Use(caller.repo, file, line, "it has the path, and may not be a call")
 
     def _doubt(self, api: Api) -> str | None:
@@ -121,6 +130,13 @@ class Operations(Comparison):
                 is_new = line not in before and (path, number) not in understood and not _COMMENT.match(line)
                 if is_new and literal in _QUOTED.findall(line):
                     yield f"{path}:{number}"
+
+
+def _is_argument_of_call(caller: Revision, file: str, line: int, route: str) -> bool:
+    """A typed client can write its path well below the line on which the call starts."""
+    parts = segments(route)
+    above = (api for api in caller.apis if api.file == file and 0 <= line - api.line <= _LONGEST_CALL)
+    return any(api.protocol == "http" and segments(api.name)[-len(parts) :] == parts for api in above)
 
 
 def _is_part_of(literal: str, name: str) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
+from polyharness_graph.apis.documented import code_behind
 from polyharness_graph.apis.findings import Api
 from polyharness_graph.files import Files
 from polyharness_graph.formats.text import UnreadableError, decode
@@ -44,6 +45,10 @@ class Revision:
     @cached_property
     def offers(self) -> list[Api]:
         return [api for api in self.apis if api.is_offer]
+
+    @cached_property
+    def code_behind(self) -> dict[str, str]:
+        return code_behind(self.offers)
 
     @property
     def products(self) -> list[Produces]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from polyharness_graph.apis.findings import Api
 from polyharness_graph.apis.matching import Offers
 from polyharness_graph.apis.offers import Offer
+from polyharness_graph.apis.paths import Routes, distinctive
 from polyharness_graph.contracts.members import lines_with
 from polyharness_graph.contracts.model import Unserved
 from polyharness_graph.contracts.operations import segments, signature
@@ -37,12 +38,15 @@ def unserved_calls(wiring: Wiring, bases: Revisions, heads: Revisions, name: str
             siblings = replaced
         answered = [(api, edge) for api in siblings for edge in _answers(api, were)]
         if edges := _answers(call, are):
-            yield from _under_another_prefix(name, call, edges[0], answered) if edges[0].producer != name else ()
+            if edges[0].producer != name:
+                yield from _under_another_prefix(name, call, edges[0], answered, bases.get(edges[0].producer))
             continue
         usual = {edge.producer for _, edge in answered if not isinstance(edge, DoubtfulEdge)}
         is_usual = len(usual) == 1 and 2 * len(answered) >= len(siblings) and not _A_FILE.search(call.name)
         named = _named_provider(wiring, heads, name, call)
         if (provider := named or (usual.pop() if is_usual else None)) and provider != name:
+            if provider in heads and _is_served_by(heads[provider], call):
+                continue
             if provider not in heads:
                 doubt: str | None = "it is known only as it was indexed"
             elif len(answered) < len(siblings):
@@ -52,6 +56,14 @@ def unserved_calls(wiring: Wiring, bases: Revisions, heads: Revisions, name: str
             else:
                 doubt = _doubt(call, heads[provider])
             yield Unserved(name, call.file, call.line, call.name, provider, doubt)
+
+
+def _is_served_by(provider: Revision, call: Api) -> bool:
+    """Once the provider is known, a route counts even if its path is too common to make an edge on its own."""
+    if call.protocol != "http":
+        return False
+    routes = Routes(Offer(provider.repo, api) for api in provider.offers if api.protocol == "http")
+    return any(fit.shared and not distinctive(fit.gateway + fit.base) for fit, _ in routes.reached_by(call.name))
 
 
 def _identity(call: Api) -> tuple[str, ...]:
@@ -75,14 +87,18 @@ def _answers(call: Api, edges: dict[tuple[str | None, int | None], list[Edge]]) 
     return [edge for edge in on_its_line if call.protocol != "graphql" or edge.name == call.name]
 
 
-def _under_another_prefix(repo: str, call: Api, edge: Edge, answered: Sequence[tuple[Api, Edge]]) -> Iterator[Unserved]:
+def _under_another_prefix(
+    repo: str, call: Api, edge: Edge, answered: Sequence[tuple[Api, Edge]], provider: Revision | None
+) -> Iterator[Unserved]:
     """The matcher allows for a gateway, so `/v2/orders` reaches `/orders`. The other calls show if there is one."""
 
-    def prefix(one: Api, its: Edge) -> list[str]:
-        return segments(one.name)[: -len(segments(its.name)) or None]
+    def prefix(one: Api, route: str) -> list[str]:
+        return segments(one.name)[: -len(segments(route)) or None]
 
-    usual = [prefix(api, its) for api, its in answered if its.producer == edge.producer]
-    if call.protocol == "http" and usual and prefix(call, edge) not in [[], *usual]:
+    routes = [(api, its.name) for api, its in answered if its.producer == edge.producer]
+    in_code = provider.code_behind if provider else {}
+    usual = [prefix(api, name) for api, route in routes for name in (route, in_code.get(route, route))]
+    if call.protocol == "http" and usual and prefix(call, edge.name) not in [[], *usual]:
         yield Unserved(repo, call.file, call.line, call.name, edge.producer, f"a gateway may lead it to {edge.name}")
 
 

@@ -71,6 +71,8 @@ def _show_users(answer: Affected) -> None:
     is_one_release = answer.kind == "package" and re.fullmatch(r"\d+\.\d+\.\d+", answer.version or "")
     if not answer.direct and answer.kind == "api":
         say("No use was found in an indexed repo. poly cannot see one whose address is put together at run time.")
+    elif answer.may_have_callers:
+        say("No caller was found in an indexed repo. Calls to its routes are inferred, and can be missed.")
     elif not answer.direct and not answer.indirect:
         which = "that version" if is_one_release else "it"
         say(f"No indexed repo {'is known to use' if answer.possible else 'uses'} {which}.")

@@ -127,3 +127,43 @@ def test_broken_source_is_read_as_far_as_it_goes(text):
     for language in parsers.SOURCES:
         findings = parsers.read_source(text, language)
         assert findings is None or all(0 < mention.line <= text.count("\n") + 1 for mention in findings.mentions)
+
+
+def test_a_path_is_followed_through_wrappers_of_wrappers_and_into_other_files():
+    repo = {
+        "lib/api.ts": """
+            let root
+            if (process.env.DEPOT_URL) { root = process.env.DEPOT_URL } else { root = "https://d.example/v3" }
+            function transmit(method, path) { return fetch(`${root}/${path}`, { method }) }
+            export function get(path) { return transmit("GET", path) }
+            const store = (path) => transmit("PUT", path)
+            const flags = "?dry=1"
+            store("crates/heavy" + flags)
+            store("pallets")
+        """,
+        "page.ts": """
+            import { get } from "./lib/api"
+            function rows(route) { return get(route) }
+            rows("crates/all")
+            rows("docks")
+        """,
+        "other.ts": 'import { get } from "lodash"\nget("a/b")',
+    }
+    calls = [api for api in linker.collect(files_of(repo)) if api.protocol == "http"]
+    assert sorted((api.name, api.line) for api in calls) == [
+        ("GET /v3/crates/all", 4),
+        ("GET /v3/docks", 5),
+        ("PUT /v3/crates/heavy", 8),
+        ("PUT /v3/pallets", 9),
+    ]
+    assert all("DEPOT_URL" in api.via for api in calls)
+
+
+def test_a_wrapper_that_calls_itself_ends_and_takes_keywords():
+    source = """
+        def load(path, tries=3):
+            return requests.get(f"http://u/api/{path}") or load(path, tries - 1)
+        load(path="crates/all")
+        load("docks")
+    """
+    assert found("calls", {"a.py": source}) == ["GET /api/crates/all", "GET /api/docks"]

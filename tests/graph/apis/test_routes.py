@@ -160,3 +160,24 @@ def test_a_broken_document_is_a_problem_and_the_rest_is_read():
 def test_tests_and_examples_serve_nothing():
     source = serving("/orders")["app.py"]
     assert found("serves", dict.fromkeys(["tests/app.py", "examples/app.py", "app/test_app.py"], source)) == []
+
+
+def test_ninja_mounts_a_router_that_a_string_names():
+    repo = {
+        "site/urls.py": 'from .api import api\nurlpatterns = [path("shop/", api.urls)]',
+        "site/api.py": """
+            version = "v2"
+            api = NinjaAPI()
+            api.add_router(f"/{version}", "carts.views.router")
+            api.add_router(prefix="/staff", router="carts.views.hidden")
+        """,
+        "apps/carts/views.py": """
+            router = Router()
+            hidden = Router()
+            @router.get("/carts")
+            def carts(request): ...
+            @hidden.get("/totals")
+            def totals(request): ...
+        """,
+    }
+    assert found("serves", repo) == ["GET /shop/staff/totals", "GET /shop/v2/carts"]

@@ -1,6 +1,7 @@
 import pytest
 
 from polyharness_graph.contracts.outline import lines_of, outline_of
+from tests.graph.apis.services import graph_of
 from tests.graph.contracts.changes import change, concerns, contracts, unknown, uses
 
 APP = """\
@@ -312,3 +313,26 @@ def test_a_gateway_that_drops_a_path_concerns_the_calls_that_went_through_it():
     }
     found = change(repos, edge={"nginx.conf": conf.replace("http://orders/", "http://archive/")})
     assert concerns(found) == {"GET /invoices": "it no longer forwards that to orders"}
+
+
+def test_a_route_whose_prefix_only_a_lagging_document_has_is_still_one_route():
+    document = "openapi: 3.0.0\ninfo: {title: Orders}\npaths:\n  /api/invoices:\n    get: {responses: {}}\n"
+    call = "fetch(\n" + "\n" * 6 + "`${ORDERS_URL}/api/invoices`)"
+    repos = {"orders": {"app.py": APP, "openapi.yaml": document}, "web": {"api.js": call}}
+    renamed = {"app.py": APP.replace("/invoices", "/bills")}
+    assert uses(change(repos, orders=renamed)) == {"GET /invoices is gone": ["api.js:1"]}
+    both = contracts(repos, {"orders": renamed, "web": {"api.js": call.replace("/invoices", "/bills")}})
+    assert both.impact().unserved == []
+    assert [user.repo for user in graph_of(repos).affected("GET /invoices").direct] == ["web"]
+
+
+def test_a_new_call_is_served_by_a_route_too_common_to_make_an_edge():
+    repos = {"orders": {"app.py": APP}, "web": {"api.js": 'fetch("/api/invoices")'}}
+    edits = {"orders": {"app.py": APP.replace("/invoices", "/search")}, "web": {"api.js": 'fetch("/api/search")'}}
+    assert contracts(repos, edits).impact().unserved == []
+    assert [call.name for call in contracts(repos, {"web": edits["web"]}).impact().unserved] == ["GET /api/search"]
+
+
+def test_a_repo_with_routes_and_no_known_caller_may_still_have_one():
+    graph = graph_of({"orders": {"app.py": APP}, "notes": {"a.py": "x = 1"}})
+    assert [graph.affected(name).may_have_callers for name in ("orders", "notes")] == [True, False]
