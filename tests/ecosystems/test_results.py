@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from polyharness.config.repos import RepoSettings
+from polyharness.ecosystems.node import results as node_results
 from polyharness.ecosystems.python.results import read_pytest
 from polyharness.ecosystems.results import ends_in_failures, read_junit, read_output, stops_early
 from polyharness.ecosystems.tally import Tally
@@ -226,3 +227,15 @@ def test_rubys_exception_is_found_though_its_class_comes_last():
 )
 def test_the_ending_of_pytest_pretty_is_read_unless_it_hides_the_names_of_failures(counts, expected):
     assert read_pytest(f"tests/test_a.py ..  [100%]\nResults (1.26s):\n{counts}") == expected
+
+
+@pytest.mark.parametrize(
+    ("report", "expected"),
+    [
+        ("ok a.js ...... 14/14\nok b.js ........ 3/3\ntotal ........ 17/17", [Tally(frozenset(), 15)]),
+        ("ok empty.js .... 1/1\ntotal .......... 1/1", [Tally(frozenset(), 0)]),
+        ("not ok a.js .. 12/14\ntotal ........ 12/14", []),
+    ],
+)
+def test_the_totals_of_the_first_tap_are_read_unless_something_failed(report, expected):
+    assert list(filter(None, node_results.read_results(f"{report}\n\nok\n"))) == expected

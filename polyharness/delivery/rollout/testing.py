@@ -118,7 +118,10 @@ def _of_tests(verdict: RepoVerdict | None) -> str | None:
     if verdict is None:
         return "Not tested."
     if verdict.verdict != "pass":
-        return verdict.reason if verdict.unchecked and not _has_no_tests(verdict) else "It has no tests."
+        if not _has_no_tests(verdict):
+            return verdict.reason
+        ran = any(one.step == "test" for one in verdict.steps)
+        return "Its test command reported no tests." if ran else "It has no tests."
     known = verdict.known_failures
     return f"{plural(len(known), 'known failure')}: {shorten(', '.join(known), 200)}" if known else None
 

@@ -32,7 +32,7 @@ def read_results(text: str) -> list[Tally | None]:
 
 
 def _read_all(text: str) -> list[Tally | None]:
-    tallies = (read(text) for read in (_mocha, _jest, _vitest, _node, _tap, _bun, _ava, _uvu, _jasmine))
+    tallies = (read(text) for read in (_mocha, _jest, _vitest, _node, _tap, _first_tap, _bun, _ava, _uvu, _jasmine))
     return [one and replace(one, unloaded=frozenset(filter(_UNLOADED.search, one.failures))) for one in tallies]
 
 
@@ -106,6 +106,15 @@ def _tap(text: str) -> Tally | None:
     return Tally(
         frozenset(re.sub(r" # time=\S+( \{)?", "", one) for one in _failed_tests(text)), len(passed) - skips, skips
     )
+
+
+def _first_tap(text: str) -> Tally | None:
+    """tap 0.x. It names no failed test, so only a run without any is read. Each file's exit counts as a test too."""
+    totals = re.findall(r"^total \.+ (\d+)/(\d+)$", text, re.MULTILINE)
+    if not totals or any(passed != ran for passed, ran in totals):
+        return None
+    files = len(find_all(r"^ok .+ \.+ \d+/\d+$", text))
+    return Tally(frozenset(), sum(int(passed) for passed, _ in totals) - files)
 
 
 def _ava(text: str) -> Tally | None:
