@@ -105,6 +105,8 @@ class Refresh:
     """It reads what those of lower layers write, and so runs after them."""
     pins_in: Path | None = None
     """A manifest into which it writes a pin, only so that the lockfile gets it. The manifest is put back."""
+    spares: tuple[Path, ...] = ()
+    """Another tool's lockfiles, which it would rewrite in its own style. They are put back."""
 
 
 @dataclass(frozen=True)

@@ -382,8 +382,13 @@ class Consumer:
         return None
 
     def _run(self, refresh: Refresh) -> None:
-        with self._with_last_words():
-            self._runner_for(refresh).run(refresh.command)
+        spared = {path: path.read_bytes() for path in refresh.spares if path.exists()}
+        try:
+            with self._with_last_words():
+                self._runner_for(refresh).run(refresh.command)
+        finally:
+            for path, content in spared.items():
+                path.write_bytes(content)
 
     @contextmanager
     def _undone_on_failure(self, paths: Iterable[str]) -> Iterator[None]:

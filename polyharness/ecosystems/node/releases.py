@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from polyharness.ecosystems.manifests import read_json, read_text, table
+from polyharness.ecosystems.node import second_lockfiles
 from polyharness.ecosystems.node.clients import (
     BUN,
     LOCKFILES,
@@ -106,9 +107,12 @@ class NodeReleases(Releases):
         return not _is_overridden(top, use.row.package) if client is NPM else client is not YARN_BERRY
 
     def refreshes(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
-        top, name = _top(use), use.row.package
-        if not any((top / lockfile).exists() for lockfile in LOCKFILES):
+        if not any((_top(use) / lockfile).exists() for lockfile in LOCKFILES):
             return []
+        return [*self._own_refreshes(use, runner), *second_lockfiles.refreshes(_top(use), _npm_options(_top(use)))]
+
+    def _own_refreshes(self, use: Requirement, runner: Runner) -> list[Refresh]:
+        top, name = _top(use), use.row.package
         client = installed_client(runner.at(top))
         if client is NPM:
             # `npm update` also rearranges other packages, so it is only for one that npm will not let poly pin.
@@ -143,6 +147,8 @@ class NodeReleases(Releases):
         client, name = installed_client(runner.at(use.folder)), use.row.package
         if client is NPM:
             return [Refresh(use.folder, ("npm", "update", name, *_npm_options(use.folder)))]
+        if use.manifest.name in NPM.lockfiles:
+            return second_lockfiles.refreshes(use.folder, _npm_options(use.folder), raising=name)
         if client is PNPM:
             # Outside a workspace, --recursive goes to every package.json below the project, and not to its own.
             members = ["--recursive"] * (use.folder / "pnpm-workspace.yaml").exists()

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from polyharness.base.errors import PolyError
-from polyharness.ecosystems.node import programs
+from polyharness.ecosystems.node import programs, second_lockfiles
 from polyharness.ecosystems.python import lockers
 from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.ecosystems.releases import Requirement
@@ -121,3 +121,13 @@ def test_a_setting_that_upgrades_every_pin_is_overruled(tmp_path, file, section)
     use = Requirement(tmp_path, Consumes("app", "requirements.in", 1, "pypi", "ui", ""))
     [refresh] = ECOSYSTEMS["pypi"].releases.refreshes(use, "2.0.0", Runner(tmp_path, tmp_path / "log"))
     assert refresh.command[-3:] == ("--no-upgrade", "--upgrade-package", "ui")
+
+
+@pytest.mark.parametrize(
+    ("fields", "locked", "programs"),
+    [({}, ["ui", "kit"], ["npm"]), ({}, ["ui"], []), ({"packageManager": "yarn@1.22.22"}, ["ui", "kit"], [])],
+)
+def test_a_second_lockfile_is_kept_in_step_unless_it_is_a_leftover(tmp_path, fields, locked, programs):
+    lock = json.dumps({"packages": {f"node_modules/{name}": {} for name in locked}})
+    write(tmp_path, npm(lock, dependencies={"ui": "1", "kit": "1"}, **fields) | {"yarn.lock": ""})
+    assert [one.command[0] for one in second_lockfiles.refreshes(tmp_path, ())] == programs

@@ -9,6 +9,7 @@ from unittest.mock import patch
 import pytest
 
 from polyharness.base.errors import PolyError
+from polyharness.base.files import remove_tree
 from polyharness.ecosystems.releases import Release
 from polyharness.linking.consumer import Consumer
 from polyharness.runner.running import Runner
@@ -46,6 +47,24 @@ def test_a_release_is_found_and_locked_and_nothing_else_moves(tool, machine, org
         assert not tool.startswith("npm") or f'"ui": "^{version}"' in (org.clones / "app/package-lock.json").read_text()
         assert "pnpm" not in tool or f"specifier: ^{version}" in (org.clones / "app/pnpm-lock.yaml").read_text()
         assert tool != "go" or f"{package} v{version}" in (org.clones / "app/go.sum").read_text()
+
+
+@pytest.mark.parametrize("version", ["1.0.1", "2.0.0"])
+@pytest.mark.parametrize("tool", cases("yarn", "pnpm"))
+def test_npms_lockfile_beside_another_still_installs(tool, version, machine, org, tmp_path):
+    with ecosystem(machine, tool) as world:
+        world.release("ui")
+        world.add_repo(org, "app", needs={"ui": "1.0.0"})
+        runner = Runner(app := org.clones / "app", tmp_path / "log")
+        remove_tree(app / "node_modules")
+        runner.run(["npm", "install", "--package-lock-only"])
+        git(app, "checkout", "--", ".")
+        world.release("ui", version)
+
+        Consumer(runner, raises_floors=False).move_to([Release("npm", "ui", version)])
+
+        assert json.loads((app / "package-lock.json").read_text())["packages"]["node_modules/ui"]["version"] == version
+        runner.run(["npm", "ci", "--dry-run"])
 
 
 @pytest.mark.parametrize("tool", cases("uv", "poetry", "npm", "pnpm", "yarn", "berry", "bun", "cargo"))
