@@ -157,6 +157,7 @@ class _Delivery:
         """Of the repos with no proposal."""
         self.locked: dict[str, list[str]] = {}
         """What each repo locks in place of a rollout's release."""
+        self.still_locked: dict[str, list[str]] = {}
 
     def survey(self) -> None:
         rollout = Rollout.of(self.session)
@@ -166,6 +167,8 @@ class _Delivery:
             if rollout and work.checkout and (name in self.selected or name in self.adopting):
                 refuse_if_held(self.local, rollout, name, work.checkout)
                 self.locked[name] = locked_instead(rollout.recipe.bump, work.checkout, work.repo.base_sha)
+            if rollout and (target := rollout.targets.get(name)):
+                self.still_locked[name] = target.still_locked or []
             if name in self.selected and (left_out := described(work.left_out, self.run.redactor)):
                 progress.notice(f"Left out of {name}: {shorten(', '.join(left_out), 1000)}. {_BY_HAND}")
             if work.record or name in self.adopting or work.is_changed:
@@ -231,7 +234,16 @@ class _Delivery:
         everyone, link, in_public = list(siblings.values()), link_in(self.local.folder), self.settings.details_in_public
         return lambda name: step(
             self.proposals[name],
-            Wording(self.session, self.order, siblings[name], everyone, link, in_public, self.locked.get(name, ())),
+            Wording(
+                self.session,
+                self.order,
+                siblings[name],
+                everyone,
+                link,
+                in_public,
+                self.locked.get(name, ()),
+                self.still_locked.get(name, ()),
+            ),
         )
 
     def _visibility(self, name: str) -> Visibility:

@@ -51,6 +51,8 @@ class Wording:
     details_in_public: bool = False
     locked_instead: Sequence[str] = ()
     """The versions that the reader has moved to, if its tool went past the one that a rollout asked for."""
+    still_locked: Sequence[str] = ()
+    """The older versions that a rollout could not raise."""
 
     @property
     def has_details(self) -> bool:
@@ -115,12 +117,17 @@ class Wording:
     @property
     def _intent(self) -> list[str | None]:
         intent, recipe = self.session.intent, self.session.latest(RolloutStarted)
-        if not (self.locked_instead and recipe and recipe.bump):
+        if not (recipe and recipe.bump):
             return [intent]
+        older = f"Its lockfiles still hold {recipe.bump.package} {listed(self.still_locked)}."
+        remaining = [older] if self.still_locked else []
+        if not self.locked_instead:
+            return [intent, *remaining]
         versions = listed(self.locked_instead)
         return [
             f"Update {recipe.bump.package} to {versions}" if intent == recipe.title else intent,
             f"The rollout asked for {recipe.bump}, and the package manager locked {versions}.",
+            *remaining,
         ]
 
     @property

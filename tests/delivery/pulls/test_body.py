@@ -1,6 +1,7 @@
 import re
 from dataclasses import replace
 from html import unescape
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -14,6 +15,7 @@ from polyharness.delivery.pulls.body import Blocks, new_body, updated_body
 from polyharness.delivery.pulls.markdown import as_written
 from polyharness.delivery.pulls.wording import Sibling, Wording
 from polyharness.session.events import Author
+from polyharness.session.events.rollout import Bump, RolloutStarted
 from polyharness.session.state import Session
 from tests.support.gitea import ADMIN, PASSWORD
 
@@ -37,6 +39,15 @@ def test_a_description_stays_text(intent):
     assert not re.search(r"^ */(merge|close)", body, re.MULTILINE)
     assert updated_body(body, blocks) == (body, [])
     assert updated_body(body, BLOCKS) == (new_body(BLOCKS, ""), [])
+
+
+def test_a_rollouts_pull_request_names_the_older_versions_that_stay():
+    words = replace(wording("Update ui to 1.2.8"), still_locked=["0.0.8"])
+    with patch.object(
+        Session, "latest", return_value=RolloutStarted(bump=Bump(ecosystem="npm", package="ui", version="1.2.8"))
+    ):
+        assert words.title([]) == "Update ui to 1.2.8"
+        assert "Its lockfiles still hold ui 0.0.8." in words.blocks([]).about
 
 
 WORDS = [
