@@ -40,6 +40,13 @@ _ABOUT_CREDENTIALS = re.compile(
     r"\bE?40[13]\b(?![.:]\d)|unauthori[sz]ed|forbidden|credential|authenticat|api.?key|environment variable|publickey",
     re.IGNORECASE,
 )
+_UNREACHABLE = re.compile(
+    r"ENOTFOUND|EAI_AGAIN|ENETUNREACH|could not resolve host|name resolution|name or service not known|no such host",
+    re.IGNORECASE,
+)
+_IN_ANY_NAME = re.compile(
+    r".{0,2}|API|AUTH|ACCESS|PRIVATE|SECRETS?|TOKENS?|KEYS?|PASS(WORD|WD)?|CREDENTIALS?|URL|USER|CLIENT|APP|SESSION"
+)
 _NAMES_SHOWN = 4
 
 
@@ -111,10 +118,7 @@ class Access:
 
     def explain(self, withheld: set[str], output: str, sources: str = "") -> str | None:
         """For a failure that may come from a variable in `withheld`. `sources` is what the repo's files say of them."""
-        named = [withheld.intersection(re.findall(r"\w+", text)) for text in (output, sources)]
-        # A guess is no reason to give tests the token that can push. An install may need it for a git dependency.
-        guessed = withheld if self.installs else withheld - _matching(withheld, (*_FORGES, *self.forge_tokens))
-        suspects = sorted(named[0] or named[1] or (guessed if _ABOUT_CREDENTIALS.search(output) else ()))
+        suspects = sorted(_named_in(output, withheld) or self._implied(withheld, output, sources))
         if not suspects:
             return None
         more = f" and {len(suspects) - _NAMES_SHOWN} more" if len(suspects) > _NAMES_SHOWN else ""
@@ -123,6 +127,31 @@ class Access:
             f"poly withheld {', '.join(suspects[:_NAMES_SHOWN])}{more} from it. If that is the cause, "
             f'set `pass_env = ["{example}"]` under `[repos.{dumps(self.repo)}]` in config.toml.'
         )
+
+    def forges_among(self, names: set[str]) -> set[str]:
+        """The tokens that can push."""
+        return _matching(names, (*_FORGES, *self.forge_tokens))
+
+    def _implied(self, withheld: set[str], output: str, sources: str) -> set[str]:
+        """Those whose service refused it, or else those that its code reads. No variable helps a host to be found."""
+        refusals = "\n".join(filter(_ABOUT_CREDENTIALS.search, output.splitlines()))
+        refusing, forges = set(re.findall(r"[A-Z]+", refusals.upper())), self.forges_among(withheld)
+        # An install may need a forge's token for a git dependency. Tests get it only if their code asks for it.
+        possible = withheld if self.installs else withheld - forges
+        if refused := {name for name in possible if _services_of(name) & refusing}:
+            return refused
+        read = set() if _UNREACHABLE.search(output) else _named_in(sources, withheld)
+        return read - forges if self.installs and not refusals else read
+
+
+def _named_in(text: str, names: set[str]) -> set[str]:
+    return names.intersection(re.findall(r"\w+", text))
+
+
+def _services_of(name: str) -> set[str]:
+    """STRIPE for STRIPE_API_KEY."""
+    words = re.findall(r"[A-Z]+", name.upper())
+    return {word for word in ("GITHUB" if one == "GH" else one for one in words) if not _IN_ANY_NAME.fullmatch(word)}
 
 
 def _matching(names: set[str], patterns: Iterable[str]) -> set[str]:

@@ -35,12 +35,15 @@ def stand_ins(hooks: list[Path], repo: RepoRef, added: Mapping[str, str], git_fo
             kept = {"SSH_AUTH_SOCK"} if hook.name == "pre-push" else set()  # One that uploads needs it.
             options = [word for name in sorted(dropped - kept) for word in ("-u", name)]
             command = shlex.join(["env", *options, "/bin/sh", "-c", 'exec "$0" "$@"', str(hook)])
-            Path(folder, hook.name).write_bytes(os.fsencode(f'#!/bin/sh\n{command} "$@"{_on_failure(access)}\n'))
+            Path(folder, hook.name).write_bytes(os.fsencode(f'#!/bin/sh\n{command} "$@"{_on_failure(access, hook)}\n'))
             Path(folder, hook.name).chmod(0o700)
         yield Path(folder)
 
 
-def _on_failure(access: Access) -> str:
+def _on_failure(access: Access, hook: Path) -> str:
     """A hook's output does not pass through poly, so there is no telling whether it is about a variable."""
-    note = access.explain(withheld := access.withheld() - {"SSH_AUTH_SOCK"}, " ".join(withheld))
+    withheld, script = access.withheld() - {"SSH_AUTH_SOCK"}, hook.read_bytes()
+    # A token that can push is suggested only if the hook names it.
+    unasked = {name for name in access.forges_among(withheld) if os.fsencode(name) not in script}
+    note = access.explain(withheld, " ".join(withheld - unasked))
     return f" || {{ status=$?; echo {shlex.quote(note)} >&2; exit $status; }}" if note else ""

@@ -82,4 +82,19 @@ def test_a_forges_token_is_suggested_for_tests_only_if_they_name_it():
     withheld, output = {"GITEA_TOKEN"}, "FAIL logs in with bad credentials"
     assert Access().explain(withheld, output) is None
     assert "GITEA_TOKEN" in Access().explain(withheld, output, "process.env.GITEA_TOKEN")
-    assert "GITEA_TOKEN" in Access().for_install().explain(withheld, output)
+
+
+@pytest.mark.parametrize(
+    ("output", "sources", "suspect"),
+    [
+        ("getaddrinfo ENOTFOUND cdn.example\nSet the proxy's environment variable", "STRIPE_KEY GITEA_TOKEN", None),
+        ("403 Forbidden: https://cdn.example/browser.zip", "", None),
+        ("syntax error", "GITEA_TOKEN", None),
+        ("Authentication failed for https://gitea.example/lib", "", "GITEA_TOKEN"),
+        ("stripe.error.AuthenticationError", "", "STRIPE_KEY"),
+        ("ENOTFOUND, and STRIPE_KEY is not set", "", "STRIPE_KEY"),
+    ],
+)
+def test_a_failed_install_suggests_a_variable_only_on_evidence(output, sources, suspect):
+    hint = Access().for_install().explain({"GITEA_TOKEN", "STRIPE_KEY"}, output, sources)
+    assert f'pass_env = ["{suspect}"]' in hint if suspect else hint is None
