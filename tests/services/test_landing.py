@@ -36,6 +36,20 @@ def test_with_no_safe_order_nothing_merges_until_the_person_says_so(shop, machin
 
 
 @pytest.mark.slow
+def test_a_dry_run_shows_every_obstacle_and_one_command_that_gets_past_them(shop, machine):
+    web = {"test": "python -S check.py", "needs": ["orders"], "projects": {"site": {"test": False}}}
+    machine.configure(repos={"web": web})
+    shop.edit("web", {"site/page.js": "1"})
+    shown = proposed(shop, "amount", "amount").machine.poly("land", "-s", "work", "--dry-run", code=1).stdout
+    said = " ".join(shown.split())
+    assert ("untested" in said, "no order of deployment" in said, "each other" in said) == (True, True, False)
+    command = said.rpartition("poly ")[2].split()
+    assert "each other" not in machine.poly(*command, "--dry-run").stdout
+    machine.poly(*command, "--yes")
+    assert sorted(merged(shop)) == ["orders", "web"]
+
+
+@pytest.mark.slow
 def test_the_consumer_goes_first_and_its_deployment_is_awaited(machine, forge):
     shop = proposed(Shop(machine, forge).open(), "amount", "amount total")
     assert "web must be deployed before" in forge.pull("orders").body.replace("acme/", "")

@@ -1,5 +1,6 @@
 """`poly land` and `poly revert`."""
 
+import shlex
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -37,7 +38,11 @@ def land(
         ),
     ] = None,
     allow_cycle: Annotated[
-        bool, typer.Option("--allow-cycle", help="Land repos that depend on each other together, in one wave.")
+        bool,
+        typer.Option(
+            "--allow-cycle",
+            help="Land repos in one wave if they depend on each other, or if no order of deployment is safe.",
+        ),
     ] = False,
     released: Annotated[
         list[str] | None,
@@ -90,7 +95,8 @@ def land(
             break
         left = _resolve(local, result, agent, approve)
         result = left or _plan_and_land(local, options, dry_run=False, yes=yes)
-    emit(result, as_json, _show_plan if result.state == "ready" else _show_landing)
+    command = ["poly", "land", *(["-s", session] if session else ())]
+    emit(result, as_json, _show_plan if result.state == "ready" else lambda shown: _show_landing(shown, command))
     raise typer.Exit(_EXIT_CODES.get(result.state, ExitCode.DONE))
 
 
@@ -174,13 +180,13 @@ def _place(one: "RepoLanding") -> str:
     return f"{one.pr.url or one.pr.branch} at {(one.head_sha or '')[:10]}" if one.pr else ""
 
 
-def _show_landing(landing: "Landing") -> None:
+def _show_landing(landing: "Landing", command: list[str]) -> None:
     waves = {name: str(number) for number, wave in enumerate(landing.waves, start=1) for name in wave}
     rows: list[list[Piece]] = [
         [
             waves[one.repo],
             one.repo,
-            (one.state, _STYLES.get(one.state, "")),
+            ("blocked" if landing.overrides and one.state == "failed" else one.state, _STYLES.get(one.state, "")),
             (one.merge_sha or "-")[:10],
             ", ".join(one.releases) or "-",
             (one.pr.url or f"branch {one.pr.branch}") if one.pr else "-",
@@ -203,6 +209,8 @@ def _show_landing(landing: "Landing") -> None:
     else:
         so_far = f"Landed so far: {shorten(', '.join(merged), 200)}." if merged else "Nothing has landed."
         say(("Stopped. ", f"bold {_STYLES[landing.state]}"), so_far)
+    if landing.overrides:
+        say("To land in spite of all this: ", (shlex.join([*command, *landing.overrides]), "cyan"))
 
 
 def _show_reverting(result: "Reverting") -> None:

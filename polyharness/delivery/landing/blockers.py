@@ -1,6 +1,6 @@
 """Why a repo does not go on, and for how long waiting may help."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
@@ -23,6 +23,35 @@ class Blocker:
     patience: float = 0
     """In seconds."""
     conflicts: bool = False
+    accepting: tuple[str, ...] = ()
+    """The repos to accept in order to land in spite of it."""
+    allowing_cycle: bool = False
+
+    @property
+    def is_firm(self) -> bool:
+        """No option of `poly land` gets past it."""
+        return not (self.accepting or self.allowing_cycle)
+
+
+def together(blockers: Iterable[Blocker | None]) -> Blocker | None:
+    """All that stands in one repo's way, told as one."""
+    found: dict[str, Blocker] = {}
+    for blocker in filter(None, blockers):
+        if not any(blocker.reason.rstrip(".") in told for told in found):
+            found[blocker.reason] = blocker
+    if len(found) < 2:
+        return next(iter(found.values()), None)
+    each = list(found.values())
+    is_firm = any(one.is_firm for one in each)
+    return Blocker(
+        held_state(found),
+        ". Also, ".join(reason.rstrip(".") for reason in found),
+        " Also: ".join(dict.fromkeys(one.next_step for one in each if one.next_step)) or None,
+        min(one.patience for one in each),
+        any(one.conflicts for one in each),
+        () if is_firm else tuple(name for one in each for name in one.accepting),
+        not is_firm and any(one.allowing_cycle for one in each),
+    )
 
 
 class BlockedError(PolyError):

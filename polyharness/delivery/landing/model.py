@@ -25,6 +25,15 @@ class LandOptions:
     quiet_since: Mapping[tuple[str, str], float] = field(default_factory=dict)
     """By repo and head, since when the caller has seen none of its checks run."""
 
+    def arguments(self) -> list[str]:
+        """As `poly land` takes those that decide what may land."""
+        return [
+            *(word for name in self.accept for word in ("--accept", name)),
+            *(["--allow-cycle"] if self.allow_cycle else ()),
+            *(word for name, version in self.released.items() for word in ("--released", f"{name}={version}")),
+            *(word for name in self.release_again for word in ("--release-again", name)),
+        ]
+
 
 @dataclass(frozen=True)
 class RepoLanding:
@@ -52,3 +61,6 @@ class Landing:
     waves: list[list[str]]
     repos: list[RepoLanding]
     cycles: list[list[str]] = field(default_factory=list)
+    """Repos that depend on each other."""
+    overrides: list[str] = field(default_factory=list)
+    """For a plan that is blocked, all the arguments with which `poly land` would go ahead. Empty if none would do."""

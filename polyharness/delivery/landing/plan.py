@@ -10,7 +10,7 @@ from polyharness.base.parallel import for_each
 from polyharness.base.text import listed, plural
 from polyharness.config import load_config
 from polyharness.delivery.ci.status import PullStatus
-from polyharness.delivery.landing.blockers import Blocker, hold_for
+from polyharness.delivery.landing.blockers import Blocker, hold_for, together
 from polyharness.delivery.landing.deploying import deployment_steps
 from polyharness.delivery.landing.merging import method_for
 from polyharness.delivery.landing.model import Landing, LandOptions
@@ -63,7 +63,7 @@ class Planner:
     """The plan that the person was shown."""
 
     def plan(self) -> Landing:
-        blockers = self.blockers()
+        blockers, overrides = self._with_those_behind(self.blockers())
         outcomes = self._outcomes | blockers
         landing = report(self.pull_status, self.route, self.options, blockers)
         repos = [
@@ -71,7 +71,23 @@ class Planner:
             for one in landing.repos
         ]
         is_ready = self.readiness.may_begin(blockers) and any(one.state == "ready" for one in repos)
-        return replace(landing, state="ready" if is_ready else landing.state, repos=repos)
+        return replace(landing, state="ready" if is_ready else landing.state, repos=repos, overrides=overrides)
+
+    def _with_those_behind(self, blockers: dict[str, Blocker]) -> tuple[dict[str, Blocker], list[str]]:
+        """Also what a run would meet that overrode these, and the arguments that get past all of it, if any do."""
+        if self.readiness.may_begin(blockers):
+            return blockers, []
+        rounds, options = [blockers], self.options
+        while True:
+            met = rounds[-1].values()
+            accept = list(dict.fromkeys([*options.accept, *(name for one in met for name in one.accepting)]))
+            allow_cycle = options.allow_cycle or any(one.allowing_cycle for one in met)
+            if set(accept) == set(options.accept) and allow_cycle == options.allow_cycle:
+                break
+            options = replace(options, accept=accept, allow_cycle=allow_cycle)
+            rounds.append(replace(self, options=options).blockers())
+        found = {name: one for name in self.repos if (one := together(each.get(name) for each in rounds))}
+        return found, [] if any(one.is_firm for one in found.values()) else options.arguments()
 
     def blockers(self) -> dict[str, Blocker]:
         blockers = {name: one for name, one in self._outcomes.items() if isinstance(one, Blocker)}
@@ -129,6 +145,7 @@ class Planner:
         waits = self._waits(name, reading.pull, rules, moves=bool(moves))
         return [
             *deployment_steps(self.readiness, name),
+            *self._without_an_order(name),
             *moves,
             *self._left_as_they_are(name),
             *ready,
@@ -136,6 +153,11 @@ class Planner:
             merging,
             *self._releases(name, reading.pull),
         ]
+
+    def _without_an_order(self, name: str) -> Iterator[str]:
+        for cycle in self.route.cycles(self.repos):
+            if name in cycle and (why := self.route.why_no_order(cycle)):
+                yield f"land in one wave with {listed([one for one in cycle if one != name])}, though {why}"
 
     def _left_as_they_are(self, name: str) -> list[str]:
         rows = (row for row, upstream in self.route.unmoved if row.repo == name and upstream in self.repos)

@@ -24,6 +24,7 @@ from polyharness.delivery.landing.blockers import (
     MergeConflictError,
     blamed_on,
     hold_for,
+    together,
 )
 from polyharness.delivery.landing.branch import Branch
 from polyharness.delivery.landing.commits import authored_head
@@ -32,7 +33,7 @@ from polyharness.delivery.landing.report import involved
 from polyharness.delivery.landing.route import Route
 from polyharness.forges import PullRequest
 from polyharness.forges.model import MergeRules
-from polyharness.session.deployment import deploy_order, required_steps
+from polyharness.session.deployment import required_steps
 
 
 @dataclass(frozen=True)
@@ -55,14 +56,18 @@ class Readiness:
 
     def before_landing(self, name: str) -> Blocker | None:
         blocker = self._obstacle(name, checks_history=True)
-        if blocker or self.is_merged(name):
+        if self.is_merged(name):
             return blocker
-        return (
-            self._unseen_commits(name)
-            or self._changes_requested(name)
-            or self._not_green_in_plan(name)
-            or self._in_a_cycle(name)
-            or self._known_to_be_blocked(name)
+        # What checks and reviewers say is of a head that has yet to change.
+        if blocker := blocker or self._unseen_commits(name):
+            return together([blocker, self._in_a_cycle(name)])
+        return together(
+            [
+                self._changes_requested(name),
+                self._not_green_in_plan(name),
+                self._in_a_cycle(name),
+                self._known_to_be_blocked(name),
+            ]
         )
 
     def demand(self, name: str) -> Blocker | None:
@@ -226,8 +231,9 @@ class Readiness:
             return None
         step = f"{result.next_step or 'Wait with `poly ci --watch`.'} Or land anyway with --accept {name}."
         if result.state == "failed":
-            return Blocker("failed", result.reason or "its checks fail", step)
-        return Blocker("pending", result.reason or "its checks have not passed", step, self._patience(name))
+            return Blocker("failed", result.reason or "its checks fail", step, accepting=(name,))
+        reason = result.reason or "its checks have not passed"
+        return Blocker("pending", reason, step, self._patience(name), accepting=(name,))
 
     def _patience(self, name: str) -> float:
         """With its checks."""
@@ -305,11 +311,13 @@ class Readiness:
                 continue
             evidence = self.pull_status.judge.evidence.get(consumer)
             if evidence and name in evidence.owners and name not in self.options.accept:
-                return Blocker("failed", f"it breaks {consumer}", f"Fix it, or run `poly plan --breaking {name}`.")
+                step = f"Fix it, or run `poly plan --breaking {name}`."
+                return Blocker("failed", f"it breaks {consumer}", step, accepting=(name,))
             if consumer not in self.options.accept and (evidence is None or evidence.verdict != "pass"):
                 step = f"Run `poly verify`, or land anyway with --accept {consumer}."
                 found = f"has the verdict {evidence.verdict}" if evidence else "is not verified"
-                return Blocker("pending", f"{'it' if consumer == name else f'its consumer {consumer}'} {found}", step)
+                who = "it" if consumer == name else f"its consumer {consumer}"
+                return Blocker("pending", f"{who} {found}", step, accepting=(consumer,))
         return None
 
     def _order_has_changed(self, name: str) -> Blocker | None:
@@ -387,16 +395,14 @@ class Readiness:
         cycle = next((cycle for cycle in self.route.cycles(self.involved) if name in cycle), None)
         if cycle is None or self.options.allow_cycle:
             return None
-        if pairs := [str(pair) for pair in self.route.order.pairs if {pair.provider, pair.consumer} <= set(cycle)]:
+        if unsafe := self.route.why_no_order(cycle):
             step = (
                 "Make one side work with both the old and the new version of the other, and run `poly verify` and "
                 "`poly pr`. Or merge them together, and accept the failures in between, with --allow-cycle."
             )
-            has_order = deploy_order(cycle, self.route.order.pairs) is not None
-            but = ", but their dependencies require the opposite order" * has_order
-            return Blocker("failed", f"no order of deployment is safe: {'; '.join(pairs)}{but}", step)
+            return Blocker("failed", unsafe, step, allowing_cycle=True)
         step = "Break the cycle, or pass --allow-cycle to land these repos in one wave without changing their ranges."
-        return Blocker("failed", f"{' and '.join(cycle)} depend on each other", step)
+        return Blocker("failed", f"{' and '.join(cycle)} depend on each other", step, allowing_cycle=True)
 
     @cached_property
     def _has_begun(self) -> bool:

@@ -39,4 +39,5 @@ def report(pull_status: PullStatus, route: Route, options: LandOptions, blockers
         )
 
     waves = route.order.over(names).waves
-    return Landing(held_state(blockers) if blockers else "landed", waves, list(map(row, names)), route.cycles(names))
+    cycles = [cycle for cycle in route.cycles(names) if not route.why_no_order(cycle)]
+    return Landing(held_state(blockers) if blockers else "landed", waves, list(map(row, names)), cycles)

@@ -13,6 +13,7 @@ from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.ecosystems.releases import Requirement
 from polyharness.linking.consumer import names_a_release
 from polyharness.repos.checkout_graph import graph_of_checkouts
+from polyharness.session.deployment import deploy_order, required_steps
 from polyharness.session.local import LocalSession
 from polyharness_graph.ecosystems.registry import DEFINITIONS, rules_for
 from polyharness_graph.model import Consumes
@@ -111,3 +112,12 @@ class Route:
             if name in above
         ]
         return [list(group) for group in dict.fromkeys(groups) if len(group) > 1]
+
+    def why_no_order(self, cycle: list[str]) -> str | None:
+        """None if its repos simply depend on each other. Across an API, it is enough that one calls the other."""
+        inside = (pair for pair in self.order.pairs if {pair.provider, pair.consumer} <= set(cycle))
+        if not (pairs := [pair for pair in inside if required_steps([pair])]):
+            return None
+        is_open = any(None in (pair.provider_first, pair.consumer_first) for pair in pairs)
+        but = ", but their dependencies require the opposite order" * (deploy_order(cycle, pairs) is not None)
+        return f"no order of deployment is {'known to be ' * is_open}safe: {'; '.join(map(str, pairs))}{but}"
