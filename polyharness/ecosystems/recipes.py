@@ -5,10 +5,10 @@ A recipe is only read for hints, so a file that cannot be understood gives none.
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import groupby, takewhile
+from itertools import groupby, takewhile, zip_longest
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -24,6 +24,10 @@ _TARGET = re.compile(r"^([\w./-]+)[ \t]*:(?!=)([^\n#;]*).*\n((?:(?:\t.*|#.*)?\n)
 _ASSIGNMENT = re.compile(r"^(?:export )?(\w+)[ \t]*[:?]?=[ \t]*([^\n#]*)", re.MULTILINE)
 _QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*\""""
 _LONGEST_LINE = 4000
+# These would take the command out of poly's environment, or colour the output that poly reads.
+_OF_A_MACHINE = re.compile(
+    r"PATH|HOME|SHELL|TMPDIR|TE?MP|\w*VIRTUAL\w*|(LD|DYLD|XDG|POLY)_\w+|\w*(FORCE_COLOR|_COLORS)"
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,31 @@ class Recipe:
     """Where a person finds it."""
     commands: list[Words]
     variables: dict[str, str] = field(default_factory=dict)
+    step_variables: Sequence[Mapping[str, object]] = ()
+    """What CI sets for each of the commands."""
+
+    def each_command(self) -> Iterator[tuple[Words, dict[str, str]]]:
+        """Less the assignments before it, and with the literal variables that are set for it alone."""
+        for words, of_step in zip_longest(self.commands, self.step_variables):
+            leading = list(takewhile(lambda word: word == "env" or re.match(r"\w+=", word), words))
+            own = dict(word.split("=", 1) for word in leading if word != "env")
+            yield words[len(leading) :], _literal_variables({**(of_step or {}), **own})
+
+
+def _literal_variables(variables: Mapping[str, object]) -> dict[str, str]:
+    texts = {
+        str(name): str(value).lower() if isinstance(value, bool) else str(value)
+        for name, value in variables.items()
+        if isinstance(value, str | int | float)
+    }
+    return {
+        name: text
+        for name, text in texts.items()
+        if name.isidentifier()
+        and not _OF_A_MACHINE.fullmatch(name)
+        and is_literal(text)
+        and not re.search("^~|\0", text)
+    }
 
 
 def commands_in(script: str) -> list[Words]:
@@ -101,7 +130,10 @@ def _jobs(workflow: dict[str, Any], source: str, place: PurePosixPath) -> Iterat
         listed = job.get("steps")
         steps = [step for step in listed if isinstance(step, dict)] if isinstance(listed, list) else []
         here = (step for step in steps if PurePosixPath(str(step.get("working-directory", usual))) == place)
-        yield Recipe(str(name), source, [one for step in here for one in commands_in(str(step.get("run", "")))])
+        runs = [(one, step) for step in here for one in commands_in(str(step.get("run", "")))]
+        variables = [table(workflow, "env") | table(job, "env") | table(step, "env") for _, step in runs]
+        # The variables of a job with services point at servers that only CI starts.
+        yield Recipe(str(name), source, [one for one, _ in runs], step_variables=() if "services" in job else variables)
 
 
 def _scripts(document: dict[str, Any], source: str, place: PurePosixPath) -> Iterator[Recipe]:
@@ -110,4 +142,8 @@ def _scripts(document: dict[str, Any], source: str, place: PurePosixPath) -> Ite
         if isinstance(job, dict) and "script" in job and not place.parts:
             parts = (job.get(key, document.get(key)) for key in _SCRIPT_KEYS)
             lines = [line for part in parts for line in ([part] if isinstance(part, str) else strings(part))]
-            yield Recipe(str(name), source, commands_in("\n".join(lines)))
+            commands, variables = commands_in("\n".join(lines)), table(document, "variables") | table(job, "variables")
+            has_services = any("services" in one for one in (job, document, table(document, "default")))
+            yield Recipe(
+                str(name), source, commands, step_variables=() if has_services else [variables] * len(commands)
+            )

@@ -171,10 +171,10 @@ def _builds(root: Scripts, inner: list[Scripts], test: str) -> list[str]:
 
 def _type_checks(root: Scripts, inner: list[Scripts], test: str, checkout: Path) -> list[str]:
     """By a script's name, or by what a script or CI runs."""
-    in_tests, name = root.of_kind(test, "types"), _types_script(root)
+    in_tests, name = root.of_kind(test, "types"), _types_script(root, inner)
     if name and not set(root.parts(name)) <= set(root.parts(test)):
         return [root.run(name), *(part for part in in_tests if part not in root.parts(name))]
-    if checked := {one: own for one in inner if (own := _types_script(one)) and not name}:
+    if checked := {one: own for one in inner if (own := _types_script(one, [])) and not name}:
         return [_in_each(root, checked), *in_tests]
     in_scripts = (part for script in root.named if "watch" not in script for part in root.parts(script))
     lines = (shlex.join(words) for recipe in ci_recipes(checkout, root.folder) for words in recipe.commands)
@@ -183,7 +183,13 @@ def _type_checks(root: Scripts, inner: list[Scripts], test: str, checkout: Path)
         one for one in (*in_scripts, *in_ci) if _kind_of(one) == "types" and not re.search(r" -(w|-watch)\b", one)
     )
     plain = (part for script in ("check", "lint") for part in root.parts(script) if re.match(r"(vue-)?tsc\b", part))
-    return in_tests or [*checkers, *plain][:1]
+    if found := in_tests or [*checkers, *plain][:1]:
+        return found
+    # With no type checker, a script that only checks how the types are packed is better than none.
+    if packing := [name for name in _named_for_types(root) if not set(root.parts(name)) <= set(root.parts(test))]:
+        return [root.run(packing[0])]
+    packed = {one: names[0] for one in inner if (names := _named_for_types(one))}
+    return [_in_each(root, packed)] if packed else []
 
 
 def _tests(root: Scripts, inner: list[Scripts], name: str) -> list[Step]:
@@ -215,8 +221,25 @@ def _kind_of(part: str) -> StepKind:
     return "lint" if _LINTERS.fullmatch(program) else "build" if _BUILDERS.fullmatch(program) else "test"
 
 
-def _types_script(scripts: Scripts) -> str | None:
-    return next((name for name in scripts.named if _TYPES_SCRIPT.fullmatch(name)), None)
+def _named_for_types(scripts: Scripts) -> list[str]:
+    return list(filter(_TYPES_SCRIPT.fullmatch, scripts.named))
+
+
+def _types_script(scripts: Scripts, inner: list[Scripts]) -> str | None:
+    """One that runs a type checker, or else a program that poly does not know. Never one that only lints."""
+    parts = {name: _through_members(scripts.parts(name), inner) for name in _named_for_types(scripts)}
+    checking = (name for name in parts if any(_kind_of(one) == "types" or _COMPILER.search(one) for one in parts[name]))
+    unknown = (name for name in parts if any(_kind_of(one) != "lint" for one in parts[name]))
+    return next(checking, None) or next(unknown, None)
+
+
+def _through_members(parts: list[str], inner: list[Scripts]) -> list[str]:
+    """With what the members run in place of each command that asks them to."""
+    found = []
+    for part in parts:
+        names = part.split() if _ASKS_MEMBERS.search(part) else []
+        found += [own for member in inner for name in names for own in member.parts(name)] or [part]
+    return found
 
 
 def _is_built(scripts: Scripts) -> bool:

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -91,8 +91,7 @@ class Habits:
             command = self._discovery(files)
         else:
             return []
-        variables = self._tests[0][0].variables if self._tests else {}
-        return [Step("test", [shlex.join(command)], self.source or "its test files", variables)]
+        return [Step("test", [shlex.join(command)], self.source or "its test files", self._test_variables())]
 
     def types_step(self) -> list[Step]:
         if self._type_check is None:
@@ -100,7 +99,20 @@ class Habits:
         recipe, words = self._type_check
         is_mypy = words[0] == "mypy"  # The others fetch their program when they first run.
         command = shlex.join(["python", "-m", *words, *(_NO_WARNINGS if is_mypy else ())])
-        return [Step("types", [command], recipe.source, installs=not is_mypy)]
+        return [Step("types", [command], recipe.source, recipe.variables, installs=not is_mypy)]
+
+    def _test_variables(self) -> dict[str, str]:
+        """One run of pytest stands for all of a project's. A variable that some do without may leave tests out."""
+        if not self._tests:
+            return {}
+        first, words = self._tests[0]
+        others = [one for one, own in self._tests if own[0] == words[0] == "pytest" and not _is_on_the_side(one)]
+        of_recipe = {name for one in self._recipes if one.source == first.source for name in one.variables}
+        return {
+            name: value
+            for name, value in first.variables.items()
+            if name in of_recipe or all(name in other.variables for other in others)
+        }
 
     def _own_runner(self) -> Words | None:
         """One other than pytest. Where several commands share the tests, none of them stands for all."""
@@ -157,8 +169,13 @@ class Habits:
         return self._running(is_test)
 
     def _running(self, is_wanted: Callable[[Words], bool]) -> list[tuple[Recipe, Words]]:
-        found = ((recipe, unwrapped(words)) for recipe in self._recipes for words in recipe.commands)
-        return [(recipe, words) for recipe, words in found if words and is_wanted(words)]
+        """Each recipe comes with the variables of that command."""
+        return [
+            (replace(recipe, variables=recipe.variables | variables), words)
+            for recipe in self._recipes
+            for command, variables in recipe.each_command()
+            if (words := unwrapped(command)) and is_wanted(words)
+        ]
 
     @cached_property
     def _recipes(self) -> list[Recipe]:
