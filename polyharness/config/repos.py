@@ -41,7 +41,10 @@ class ProjectSettings(ConfigTable):
     types: str | Literal[False] | None = Field(
         default=None, description="A shell command that checks its types. `false` skips the check."
     )
-    test: str | None = Field(default=None, description="A shell command that runs the tests.")
+    test: str | Literal[False] | None = Field(
+        default=None,
+        description="A shell command that runs the tests. `false` says that it has none, so it never counts as passed.",
+    )
     link: str | None = Field(
         default=None,
         description="A shell command that links one upstream. It is given POLY_UPSTREAM, a folder, and POLY_PACKAGE.",

@@ -12,9 +12,10 @@ from pathlib import Path, PurePosixPath
 from polyharness.config.repos import ProjectSettings, RepoSettings
 from polyharness.ecosystems.base import Ecosystem
 from polyharness.ecosystems.borrowing import pattern_for, private_folder
+from polyharness.ecosystems.browser_suites import is_browser_suite
 from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.git import Git, GitError, sized_entries
-from polyharness_graph.layout import is_project
+from polyharness_graph.layout import is_project, is_vendored
 
 ROOT = PurePosixPath()
 
@@ -26,6 +27,8 @@ class Project:
     path: PurePosixPath
     ecosystem: Ecosystem | None
     """None for a folder that only config's commands can handle."""
+    is_browser_suite: bool = False
+    """Then it has no ecosystem, and is neither installed nor run."""
 
     @property
     def ignored(self) -> list[str]:
@@ -56,7 +59,16 @@ def find_projects(checkout: Path, settings: RepoSettings, manifests: Sequence[st
         folders = {file.parent for file in files if any(map(file.match, ecosystem.manifests))}
         wanted = {one for one in folders if one in configured or is_project(str(one))}
         wanted = {one for one in wanted if ecosystem.is_project(checkout / one)}
-        projects += [Project(folder, ecosystem) for folder in _outermost(checkout, wanted, ecosystem)]
+        suites = {
+            file.parent
+            for file in files
+            if any(map(file.match, ecosystem.manifests)) and file.parent not in configured
+            if not is_vendored(str(file)) and is_browser_suite(checkout, file, settings)
+        }
+        projects += [
+            Project(folder, None, is_browser_suite=True) if folder in suites else Project(folder, ecosystem)
+            for folder in _outermost(checkout, wanted | suites, ecosystem)
+        ]
     claimed = {project.path for project in projects}
     projects += [Project(folder, None) for folder in (configured | {ROOT}) - claimed]
     return sorted(projects, key=lambda project: project.path.parts)

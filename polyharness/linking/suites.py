@@ -39,7 +39,7 @@ def find_suites(installation: Installation, test: str | None = None) -> list[Sui
     """
     configured: dict[tuple[PurePosixPath, StepKind], Suite] = {}
     before, tests, after = list[Suite](), list[Suite](), list[Suite]()
-    for project in installation.projects:
+    for project in _to_run(installation):
         for kind, command in _given(installation, project.path, test).items():
             if (project.path, kind) not in configured:
                 suite = Suite(project.path, Step(kind, [command], IN_CONFIG, may_be_silent=True), [])
@@ -72,6 +72,10 @@ def own_tests(repo: str, checkout: Path, settings: RepoSettings) -> list[OwnTest
     ]
 
 
+def _to_run(installation: Installation) -> list[Project]:
+    return [project for project in installation.projects if not project.is_browser_suite]
+
+
 def _given(installation: Installation, path: PurePosixPath, test: str | None) -> dict[StepKind, str]:
     """Empty for a step that is switched off."""
     settings = settings_at(installation.settings, path)
@@ -83,7 +87,7 @@ def _given(installation: Installation, path: PurePosixPath, test: str | None) ->
 def _detected(installation: Installation, project: Project) -> list[Step]:
     if project.ecosystem is None:
         # Beside other projects, there is no telling which of them such a target tests.
-        targets = make_recipes(installation.checkout) if len(installation.projects) == 1 else []
+        targets = make_recipes(installation.checkout) if len(_to_run(installation)) == 1 else []
         return [Step("test", ["make test"], target.source) for target in targets if target.name == "test"]
     alike = (other.path for other in installation.projects if other.ecosystem is project.ecosystem)
     inner = [installation.checkout / path for path in alike if project.path in path.parents]

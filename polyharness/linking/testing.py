@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.base import Proof
-from polyharness.ecosystems.projects import Project
+from polyharness.ecosystems.projects import Project, settings_at
 from polyharness.linking.installation import Installation
 from polyharness.linking.steps import SuiteResult, run_step
 from polyharness.linking.suites import IN_CONFIG, Suite, find_suites
@@ -71,11 +71,17 @@ def run_tests(
     proofs += installation.prove(blind := [one for one in silent if installation.site(one).packages])
     has_several = len({result.name for result in results if result.step == "test"}) > 1
     named = [replace(one, failures=[_id(one, name, has_several) for name in one.failures]) for one in results]
-    members = {cover.folder for cover in covers if cover.gap} - {str(one.path) for one in installation.projects}
+    left_out = [one.path for one in installation.projects if one.is_browser_suite]
+    own = {str(one.path) for one in installation.projects if one in blind or one.path not in left_out}
+    members = {cover.folder for cover in covers if cover.gap} - own
     unseen = [str(one.path) for one in blind] + sorted(members & {str(link.needed_in) for link in installation.links})
     whole = {link.package.repo for link in installation.links if link.package.ecosystem is None}
     ran_with = sorted(whole & {proof.repo for proof in proofs if proof.proven})
-    return SuiteRuns(named, proofs, covers, installation.told("notes"), unseen, installation.told("doubts"), ran_with)
+    notes = installation.told("notes") + [
+        f"The browser tests in {path} were not run. To run them, set {installation.config_line('test', path)}."
+        for path in left_out
+    ]
+    return SuiteRuns(named, proofs, covers, notes, unseen, installation.told("doubts"), ran_with)
 
 
 def build(installation: Installation) -> list[str]:
@@ -101,7 +107,17 @@ def silence_of(installation: Installation, runs: SuiteRuns) -> PolyError | None:
         verb = "Set" if silent.counts else "If that command does run tests, set"
         return NoTestsError(f"{silent.silence}.", hint=f"{verb} {setting}.")
     place = installation.repo if project == "." else f"{project}, which uses an upstream"
+    if _has_no_tests(installation, PurePosixPath(project)):
+        return NoTestsError(
+            f"{IN_CONFIG} says that there are no tests in {place}.", hint=f"If it has some, set {setting}."
+        )
     return NoTestsError(f"poly found no tests in {place}.", hint=f"Set {setting}.")
+
+
+def _has_no_tests(installation: Installation, path: PurePosixPath) -> bool:
+    """Whether the nearest `test` in config is `false`."""
+    given = (settings_at(installation.settings, folder).test for folder in (path, *path.parents))
+    return next((test for test in given if test is not None), None) is False
 
 
 def _never_called(service: str) -> PolyError:
@@ -124,8 +140,12 @@ def _id(result: SuiteResult, failure: str, has_several: bool) -> str:
 
 def _covers(installation: Installation, project: Project, run: tuple[Suite, SuiteResult] | None) -> list[Cover]:
     ecosystem, folder = project.ecosystem, str(project.path)
+    if project.is_browser_suite:
+        return [Cover(folder, None, [], "it belongs to a suite of browser tests, which was not run")]
     if run and not run[1].silence and (run[0].step.why == IN_CONFIG or ecosystem is None):
         return [Cover(folder, None, [], None)]
+    if run is None and _has_no_tests(installation, project.path):
+        return [Cover(folder, None, [], f"{IN_CONFIG} says that its project has no tests")]
     if ecosystem is None:
         return []
     suffixes, names = list(ecosystem.runs(installation.checkout / folder)), [*ecosystem.manifests, *ecosystem.lockfiles]

@@ -216,3 +216,52 @@ def test_a_workspace_written_inline_is_one_project_that_uv_installs(project):
 def test_settings_in_a_config_folder_serve_if_pytest_would_find_none(project, more, options):
     files = PYTHON | {"config/pytest.ini": "[pytest]\naddopts = --cov\n"} | more
     assert steps(project(files)) == [f"test: python -m pytest{options}"]
+
+
+def job(**more):
+    step = {"run": "pytest", "env": {"DEBUG": True, "KEY": "${{ secrets.KEY }}"}}
+    other = {"run": "mypy app.py", "env": {"OTHER": "1"}}
+    return {WORKFLOW: json.dumps({"env": {"TZ": "UTC"}, "jobs": {"check": {"steps": [other, step], **more}}})}
+
+
+@pytest.mark.parametrize(
+    ("files", "variables"),
+    [
+        (
+            {"Makefile": "check:\n\tDEBUG=True AT=$$PWD PATH=/bin python3 -m uv run python manage.py test apps\n"},
+            {"DEBUG": "True"},
+        ),
+        ({"Makefile": "check:\n\tOTHER=1 ./prepare\n\tenv MODE='a b' pytest\n"}, {"MODE": "a b"}),
+        ({"Makefile": "quick:\n\tSKIP_SLOW=1 DEBUG=1 pytest\nall:\n\tDEBUG=1 pytest\n"}, {"DEBUG": "1"}),
+        (job(env={"TZ": "CET"}), {"TZ": "CET", "DEBUG": "true"}),
+        (job(services={"db": {}}), {}),
+    ],
+)
+def test_a_command_keeps_its_literal_variables(project, files, variables):
+    assert [one.step.variables for one in find_suites(project(PYTHON | files)) if one.is_tests] == [variables]
+
+
+def test_a_type_checker_is_preferred_to_a_check_of_the_package(project):
+    assert steps(project(package({"lint:types": "attw --pack"}))) == ["types: npm run lint:types"]
+    own = {"lint:types": "attw --pack", "test:types": "tsd"}
+    assert steps(project(package(own))) == ["types: npm run test:types"]
+    asking = {name: f"npm run {name} --workspaces" for name in own}
+    files = package(asking, workspaces=["a"]) | {"a/package.json": json.dumps({"name": "a", "scripts": own})}
+    assert steps(project(files)) == ["types: npm run test:types"]
+
+
+@pytest.mark.parametrize(
+    ("scripts", "more", "settings", "is_installed"),
+    [
+        ({"test": "cypress run"}, {}, {}, False),
+        ({"test": "npm run ci", "ci": "playwright test"}, {}, {}, False),
+        ({}, {"web/qa/playwright.config.ts": ""}, {}, False),
+        ({"test": "playwright test", "build": "vite build"}, {}, {}, True),
+        ({"test": "vitest && cypress run"}, {}, {}, True),
+        ({"test": "cypress run"}, {}, {"projects": {"web/qa": {}}}, True),
+        ({"test": "cypress run"}, package({"test": "npm run it", "it": "cd web/qa && npm test"}), {}, True),
+    ],
+)
+def test_a_nested_browser_suite_is_installed_only_on_request(project, scripts, more, settings, is_installed):
+    found = project({"web/qa/package.json": json.dumps({"scripts": scripts})} | more, **settings).projects
+    assert (found[-1].ecosystem is not None) == is_installed

@@ -2,8 +2,11 @@
 
 import pytest
 
-from polyharness.linking.testing import Cover
+from polyharness.config.repos import RepoSettings
+from polyharness.linking.installation import Installation
+from polyharness.linking.testing import Cover, run_tests, silence_of
 from polyharness.verify.coverage import unchecked
+from tests.support.org import git, write
 
 WEB = Cover("web", [".js", ".ts"], ["package.json"], None)
 PYTHON = Cover(".", [".py"], ["pyproject.toml"], None)
@@ -43,3 +46,27 @@ EVERYTHING = Cover(".", None, [], None)
 def test_a_changed_file_needs_a_suite_that_can_run_it(covers, path, reason):
     found = unchecked([path], covers, [path, "lib/server.ex"])
     assert [(one.path, reason in one.reason) for one in found] == ([(path, True)] if reason else [])
+
+
+def installed(folder, files, **settings):
+    git(folder, "init", "--quiet", "app")
+    write(folder / "app", files)
+    return Installation("app", folder / "app", RepoSettings(**settings), folder / "log")
+
+
+def test_the_tests_around_them_cover_neither_a_browser_suite_nor_a_project_with_no_tests(machine, tmp_path):
+    files = {"e2e/package.json": '{"scripts": {"test": "cypress run"}}', "e2e/a.cy.ts": "", "site/a.js": "", "a.js": ""}
+    runs = run_tests(installed(tmp_path, files, test="true", projects={"site": {"test": False}}))
+    assert [one.path for one in unchecked(["a.js", "e2e/a.cy.ts", "site/a.js"], runs.covers, files)] == [
+        "e2e/a.cy.ts",
+        "site/a.js",
+    ]
+    assert ([one.project for one in runs.suites], "in e2e were not run" in runs.notes[0]) == (["."], True)
+
+
+def test_a_repo_that_is_said_to_have_no_tests_does_not_pass(machine, tmp_path):
+    runs = run_tests(installation := installed(tmp_path, {"Makefile": "test:\n\ttrue\n"}, test=False))
+    assert (runs.suites, silence_of(installation, runs).message) == (
+        [],
+        "config.toml says that there are no tests in app.",
+    )
