@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from json import dumps
 from pathlib import PurePosixPath
 
 from polyharness.linking.testing import Cover
@@ -31,6 +32,16 @@ def unchecked(changed: Iterable[str], covers: Sequence[Cover], everything: Itera
     with_orphans = {folder for path in orphans for folder in path.parents}
     reasons = {name: _reason(PurePosixPath(name), covers, with_orphans) for name in changed}
     return [Unchecked(name, reason) for name, reason in reasons.items() if reason]
+
+
+def how_to_cover(repo: str, path: str, covers: Sequence[Cover]) -> str:
+    """The repo's own command does not stand in for a project whose tests are switched off."""
+    for cover in _nearest(PurePosixPath(path), covers):
+        if cover.suffixes is None and cover.folder != ".":
+            return (
+                f'Set `test = "COMMAND"` under `[repos.{dumps(repo)}.projects.{dumps(cover.folder)}]` in config.toml.'
+            )
+    return f'Set `test = "COMMAND"` under `[repos.{dumps(repo)}]` in config.toml. That covers the whole repo.'
 
 
 def _reason(path: PurePosixPath, covers: Sequence[Cover], with_orphans: set[PurePosixPath]) -> str | None:

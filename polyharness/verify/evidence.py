@@ -3,14 +3,13 @@
 from collections.abc import Callable, Collection
 from dataclasses import asdict, replace
 from functools import partial
-from json import dumps
 
 from polyharness.base.text import listed
 from polyharness.session.events.verification import Counts, StepResult
 from polyharness.session.verdicts import digest_of
 from polyharness.verify.approaches import best_runner
 from polyharness.verify.change import States
-from polyharness.verify.coverage import unchecked
+from polyharness.verify.coverage import how_to_cover, unchecked
 from polyharness.verify.experiments import ExperimentRunner
 from polyharness.verify.judging import Judge, Judgement
 from polyharness.verify.outcome import Outcome
@@ -89,6 +88,6 @@ def _with_coverage(verdict: RepoVerdict, runner: ExperimentRunner, candidate: Ou
         verdict,
         verdict="untested",
         reason=f"Its tests pass, but none of them covers the change in {listed([one.path for one in left_out], 3)}.",
-        hint=f'Set `test = "COMMAND"` under `[repos.{dumps(runner.repo)}]` in config.toml. That covers the whole repo.',
+        hint=how_to_cover(runner.repo, left_out[0].path, candidate.covers),
         unchecked=left_out,
     )

@@ -5,7 +5,7 @@ import pytest
 from polyharness.config.repos import RepoSettings
 from polyharness.linking.installation import Installation
 from polyharness.linking.testing import Cover, run_tests, silence_of
-from polyharness.verify.coverage import unchecked
+from polyharness.verify.coverage import how_to_cover, unchecked
 from tests.support.org import git, write
 
 WEB = Cover("web", [".js", ".ts"], ["package.json"], None)
@@ -70,3 +70,9 @@ def test_a_repo_that_is_said_to_have_no_tests_does_not_pass(machine, tmp_path):
         [],
         "config.toml says that there are no tests in app.",
     )
+
+
+def test_the_hint_names_a_project_that_the_repos_own_command_would_not_cover():
+    covers = [Cover(".", [".py"], [], None), Cover("e2e", None, [], "it was not run")]
+    assert '`[repos."app".projects."e2e"]`' in how_to_cover("app", "e2e/login.js", covers)
+    assert '`[repos."app"]`' in how_to_cover("app", "deploy.sh", covers)
