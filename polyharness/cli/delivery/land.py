@@ -13,7 +13,7 @@ from polyharness.cli.agents.prompting import AgentName, Approval
 from polyharness.cli.agents.streaming import TerminalAudience
 from polyharness.cli.choosing import meant_session
 from polyharness.cli.options import AsJson, NoSetup, SessionRef, Trust, Yes
-from polyharness.cli.output import ExitCode, Piece, emit, say, table
+from polyharness.cli.output import ExitCode, Piece, emit, say, section, table
 from polyharness.cli.trusting import session_to_run_in
 from polyharness.session.local import LocalSession, short_id
 
@@ -97,6 +97,8 @@ def land(
         result = left or _plan_and_land(local, options, dry_run=False, yes=yes)
     command = ["poly", "land", *(["-s", session] if session else ())]
     emit(result, as_json, _show_plan if result.state == "ready" else lambda shown: _show_landing(shown, command))
+    if not as_json:
+        _show_older_copies(local, [one.repo for one in result.repos if one.merge_sha])
     raise typer.Exit(_EXIT_CODES.get(result.state, ExitCode.DONE))
 
 
@@ -211,6 +213,16 @@ def _show_landing(landing: "Landing", command: list[str]) -> None:
         say(("Stopped. ", f"bold {_STYLES[landing.state]}"), so_far)
     if landing.overrides:
         say("To land in spite of all this: ", (shlex.join([*command, *landing.overrides]), "cyan"))
+
+
+def _show_older_copies(local: LocalSession, merged: list[str]) -> None:
+    """After a security fix, "Landed" must not pass for "the old version is gone"."""
+    from polyharness.session.rollout import Rollout
+
+    if (rollout := Rollout.of(local.state())) and rollout.recipe.bump:
+        targets = (one for one in rollout.targets.values() if one.name in merged)
+        rows = [[one.name, ", ".join(one.still_locked)] for one in targets if one.still_locked]
+        section(f"These still lock an older {rollout.recipe.bump.package}", rows, style="bold yellow")
 
 
 def _show_reverting(result: "Reverting") -> None:

@@ -212,8 +212,11 @@ def test_a_rollout_says_which_older_versions_a_lockfile_keeps(machine, org):
         world.release("ui", "2.0.1")
         machine.poly("index", org.clones)
 
-        [row] = machine.json("rollout", "ui@2.0.1", "--no-test", "--yes")["repos"]
+        table = machine.json("rollout", "ui@2.0.1", "--no-test", "--yes")
+        landed = machine.poly("land", "-s", table["id"], "--yes", "--accept", "app").stdout
 
+    assert "These still lock an older ui\n  app  1.0.0\n" in landed
+    [row] = table["repos"]
     assert (row["state"], row["still_locked"]) == ("open", ["1.0.0"])
 
 
