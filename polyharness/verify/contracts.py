@@ -35,7 +35,7 @@ class _Findings:
     doubts: list[_Doubt] = field(default_factory=list)
     unchecked: list[Unchecked] = field(default_factory=list)
     unconcerned: list[Unchecked] = field(default_factory=list)
-    """Calls behind which no change was seen. Only the first few lines are shown, so these come last."""
+    """Calls that give no cause for concern. Only the first few lines are shown, so these come last."""
     others: set[str] = field(default_factory=set)
 
 
@@ -113,10 +113,9 @@ class _Judge:
     def _summary(self, provider: str, calls: Sequence[Call]) -> Unchecked:
         """Of one repo's calls, the sure ones first."""
         first = calls[0]
-        file = first.file if all(call.file == first.file for call in calls) else "."
-        path = self._path(provider, first.repo, file, first.line if len(calls) == 1 else None)
-        what = f"{provider} ({first.name})" if len(calls) == 1 else f"{provider} in {plural(len(calls), 'place')}"
-        return Unchecked(path, f"{'may call' if first.is_doubtful else 'calls'} {what}, where no change was seen")
+        more = f" here and in {plural(len(calls) - 1, 'other place')}" if calls[1:] else f" ({first.name})"
+        reason = f"{'may call' if first.is_doubtful else 'calls'} {provider}{more}, and no test ran the two together"
+        return Unchecked(self._path(provider, first.repo, first.file, first.line), reason)
 
     def _weigh_use(self, provider: str, loss: Loss, use: Use) -> None:
         is_package = loss.package is not None

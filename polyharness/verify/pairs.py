@@ -55,7 +55,8 @@ def _with_pairs(verdict: RepoVerdict, compared: list[MixedPair]) -> RepoVerdict:
                 consumer_first=False if one.consumer_first is False else tested.consumer_first,
             )
         elif one.provider not in verdict.ran_with:
-            pairs[one.provider] = one
+            is_unserved = verdict.verdict == "own_change" and one.provider in verdict.causes
+            pairs[one.provider] = replace(one, consumer_first=False) if is_unserved else one
     return replace(verdict, pairs=list(pairs.values()))
 
 

@@ -235,5 +235,11 @@ def test_people_and_agents_are_shown_the_lines(work, machine):
 def test_a_call_with_a_concern_comes_first_and_the_others_take_one_line(work):
     work.edit(web={"a.js": "fetch(`${ORDERS_URL}/invoices`)\n" * 9}, orders={"app.py": APP.replace("[]", "[1]")})
     first, rest = work.verify()["web"].unchecked
-    assert (first.path, rest.path) == ("api.js:1", "a.js")
-    assert rest.reason == "calls orders in 9 places, where no change was seen"
+    assert (first.path, rest.path) == ("api.js:1", "a.js:1")
+    assert rest.reason == "calls orders here and in 8 other places, and no test ran the two together"
+
+
+def test_a_caller_of_a_route_that_nobody_serves_is_not_safe_to_deploy(work):
+    work.edit(web=ADAPTED, orders={"app.py": APP.replace("{}", "{1}")})
+    web = work.verify()["web"]
+    assert (web.verdict, [pair.consumer_first for pair in web.pairs]) == ("own_change", [False])

@@ -57,5 +57,6 @@ class Deployments:
             return Blocker("pending", f"still waiting for {listed(running)} on the merge of {first}", AGAIN, inf)
         # One workflow often starts when another has passed.
         if self.clock.now() - self._quiet_since.setdefault(first, self.clock.now()) < _STARTING_SECONDS:
-            return Blocker("pending", f"a deployment of {first} may be about to start", AGAIN, inf)
+            reason = f"waiting {_STARTING_SECONDS} seconds, in case the merge of {first} starts a deployment"
+            return Blocker("pending", reason, AGAIN, inf)
         return None
