@@ -36,10 +36,22 @@ class Subject:
 
 def find_subject(graph: "Graph", question: Question) -> Subject | None:
     package, repo = _package(graph, question), _repo_named(graph, question.name)
+    if package and repo and _is_only_a_root(package, repo):
+        return _repo(graph, repo, question)
     if package and repo in package.producers and not (question.version or question.ecosystem):
         # One name for a repo and for its package. With no version, the repo's callers are meant too.
         package.edges += [edge for edge in _edges_to(graph, [repo]) if edge.kind in SERVICE_KINDS]
     return package or (_repo(graph, repo, question) if repo else None)
+
+
+def _is_only_a_root(package: Subject, repo: str) -> bool:
+    """A monorepo's private manifest is often named after the repo, and nobody asks who installs that."""
+    facts: list[Produces | Consumes | Lockfile] = [*package.products, *package.rows, *package.lockfiles]
+    return (
+        all(one.private for one in package.products)
+        and bool(package.products)
+        and {one.repo for one in facts} == {repo}
+    )
 
 
 def find_artifact(graph: "Graph", question: Question) -> Subject | None:

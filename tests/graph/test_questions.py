@@ -221,3 +221,9 @@ def test_a_lockfile_is_found_by_any_name_in_it_until_it_is_replaced(name):
     ):
         index.put(Reading(repo, [], {}, [Lockfile("app", "lock", "npm", {key: [one] for key, one in lock.items()})]))
         assert [found.versions[name] for found in index.lockfiles(name.upper())] == versions
+
+
+def test_a_monorepos_private_root_does_not_hide_the_repo_of_the_same_name():
+    tools = {"package.json": {"name": "tools", "private": True}, "packages/codec/package.json": {"name": "codec"}}
+    answer = graph_of(tools=tools, app=npm("app", dependencies={"codec": "1"})).affected("tools")
+    assert (answer.kind, answer.waves) == ("repo", [["app"]])
