@@ -152,7 +152,21 @@ class Planner:
             *waits,
             merging,
             *self._releases(name, reading.pull),
+            *self._not_awaited(name),
         ]
+
+    def _not_awaited(self, name: str) -> Iterator[str]:
+        """A monorepo's other packages with a new version. Nobody here asks for them, so they are easily forgotten."""
+        awaited, work = {need.package for need in self.route.needs_from(name)}, self.pull_status.work[name]
+        others = [
+            one for one in self._graph.produces if one.repo == name and not one.private and one.package not in awaited
+        ]
+        if awaited and others and work.checkout:
+            tree = {name: work.repo.base_sha}
+            base = graph_of_checkouts(self.pull_status.local.home, {name: work.checkout}, tree, apis=False)
+            before = {(one.package, one.version) for one in base.produces}
+            if raised := [f"{one.package} {one.version}" for one in others if (one.package, one.version) not in before]:
+                yield f"leave the release of {listed(raised)} to you: no repo of this session asks for that"
 
     def _without_an_order(self, name: str) -> Iterator[str]:
         for cycle in self.route.cycles(self.repos):

@@ -8,7 +8,7 @@ from tests.support.delivery import states
 from tests.support.forges import FakeGitLab, SimulatedClock
 from tests.support.forges.server import Answer
 from tests.support.gitea import wait_for
-from tests.support.org import git
+from tests.support.org import git, pyproject
 
 pytestmark = pytest.mark.slow
 
@@ -128,6 +128,13 @@ def test_no_unsigned_commit_is_pushed_where_signatures_are_required(machine, req
         assert git(change.remote("app"), "branch", "--format=%(refname:short)") == "main"
     git(machine.root, "config", "--global", "commit.gpgSign", "true")
     assert change.plan().state == "ready"
+
+
+def test_the_plan_names_a_new_version_that_nobody_waits_for(machine, org):
+    change = Lander(machine, org, ui=[], app=["ui"]).release("ui")
+    change.commit("ui", {"packages/icons/pyproject.toml": pyproject("icons", "3.0.0")})
+    steps = change.green().plan().repos[0].steps
+    assert steps[-1] == "leave the release of icons 3.0.0 to you: no repo of this session asks for that"
 
 
 def test_the_plan_says_that_its_own_commit_dismisses_an_approval(machine, forge):
