@@ -11,6 +11,7 @@ from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
 from polyharness.base.home import Cached
 from polyharness.base.parallel import for_each
+from polyharness.base.text import shorten
 from polyharness.config import Config, load_config
 from polyharness.ecosystems.base import Proof, UnbuildableError, UpstreamPackage
 from polyharness.ecosystems.borrowing import private_folder
@@ -20,7 +21,9 @@ from polyharness.linking.installation import Installation, Link
 from polyharness.linking.preparing import add_submodules, copy_files
 from polyharness.linking.relations import LinkNeed, TreeFacts, linkable_in
 from polyharness.linking.setup_state import SetupState, read_state, setup_log, write_state
+from polyharness.runner.excerpts import first_error
 from polyharness.runner.logs import start_afresh
+from polyharness.runner.running import CommandError
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session, SessionRepo
 from polyharness.workspace.changes import working_trees
@@ -156,4 +159,7 @@ def _install(installation: Installation) -> list[Proof]:
         culprit = error.repo if isinstance(error, UnbuildableError) else None
         failed = [link for link in links if link.package.repo == culprit] or links
         proofs = _install(replace(installation, links=[link for link in links if link not in failed]))
-        return list(dict.fromkeys([*proofs, *(Proof.of(link.package, False, error.message) for link in failed)]))
+        # The log goes on with the install that worked, so its end does not show the cause.
+        cause = shorten(first_error(error.said), 200) if isinstance(error, CommandError) else ""
+        evidence = f"{error.message} {cause}".strip()
+        return list(dict.fromkeys([*proofs, *(Proof.of(link.package, False, evidence) for link in failed)]))

@@ -60,12 +60,13 @@ def test_an_upstream_that_cannot_be_built_is_named_and_costs_no_other_link(scene
     scene.add("app", needs={"lib": "1.0.0", "broken": "1.0.0"})
     scene.open()
     manifest = json.loads((scene.path("broken") / "package.json").read_text())
-    manifest["scripts"]["build"] = "exit 3"
+    manifest["scripts"]["build"] = "node -e 'throw Error(6 * 7)'"
     scene.edit("broken", {"package.json": json.dumps(manifest)})
 
     said = machine.poly("setup", "-s", "work", code=1).stdout
 
     assert "app is not linked to broken: broken cannot be built: `npm run build` failed" in said
+    assert "42" in said.partition("exit status")[2].splitlines()[0]
     assert dict(states(scene)["app"]) == {"lib": "linked", "broken": "failed"}
 
 

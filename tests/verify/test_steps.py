@@ -5,6 +5,8 @@ import json
 import pytest
 
 from polyharness.ecosystems.node.clients import NPM
+from polyharness.ecosystems.node.copies import installed_uses
+from polyharness.ecosystems.node.lock_users import needed_only_by
 from polyharness.ecosystems.node.scripts import linters_of, steps_in
 from polyharness.linking.steps import SuiteResult
 from polyharness.verify.last_test import last_test
@@ -221,3 +223,20 @@ def test_a_makefile_that_installs_when_the_manifest_is_newer_keeps_the_link(scen
     scene.open("lib", "app")
     scene.edit("lib", number=2)
     assert scene.judge("app").verdict == "upstream_break"
+
+
+def test_a_linter_is_no_type_check_whatever_its_script_is_called(tmp_path):
+    scripts = {"test": "mocha", "test:types": "eslint src", "lint:types": "npm run test:types -- --fix"}
+    write(tmp_path, {"package.json": json.dumps({"scripts": scripts})})
+    assert [step.kind for step in steps_in(tmp_path, tmp_path, NPM)] == ["test"]
+
+
+def test_a_copy_that_another_package_bundles_is_not_the_projects_to_link(tmp_path):
+    manifests = {
+        "": {"dependencies": {"tap": "1"}},
+        "node_modules/tap": {"name": "tap", "dependencies": {"ui": "1"}, "bundleDependencies": ["ui"]},
+        "node_modules/tap/node_modules/ui": {"name": "ui", "inBundle": True},
+    }
+    write(tmp_path, {f"./{place}/package.json": json.dumps(one) for place, one in manifests.items()})
+    assert [use.name for use in installed_uses(tmp_path)] == ["tap"]
+    assert needed_only_by({"packages": manifests}, ()) == {"ui"}

@@ -13,7 +13,7 @@ from typing import IO
 from polyharness.base.errors import PolyError
 from polyharness.base.files import remove_tree
 from polyharness.base.text import decode
-from polyharness.ecosystems.manifests import read_json, table
+from polyharness.ecosystems.manifests import read_json, strings, table
 from polyharness.ecosystems.node.overrides import Manifest, members, required_by
 
 _REWRITTEN = ("package.json", ".gitignore", ".npmignore")
@@ -45,7 +45,8 @@ def installed_uses(root: Path, *, without: Collection[str] = ()) -> list[Use]:
     manifest, holding, resolved = cache(_manifest), cache(_holding), cache(Path.resolve)
     while waiting:
         user = waiting.pop()
-        for key in sorted(required_by(manifest(user), dev=user in own).difference(without if user in own else ())):
+        skipped = without if user in own else _bundled(manifest(user))
+        for key in sorted(required_by(manifest(user), dev=user in own).difference(skipped)):
             if way := next(filter(None, (holding(folder, key) for folder in (user, *user.parents))), None):
                 name = str(manifest(copy := resolved(way)).get("name"))
                 uses += [] if copy in own else [Use(user, user in own, key, name, way, copy)]
@@ -102,6 +103,12 @@ def _manifest(folder: Path) -> Manifest:
     with suppress(PolyError):
         return read_json(folder / "package.json")
     return {}
+
+
+def _bundled(manifest: Manifest) -> Collection[str]:
+    """They come inside its own tarball, so neither a link nor a release reaches them."""
+    named = manifest.get("bundleDependencies") or manifest.get("bundledDependencies")
+    return table(manifest, "dependencies") if named is True else strings(named)
 
 
 def _holding(folder: Path, name: str) -> Path | None:

@@ -23,7 +23,10 @@ def users_by_version(lock: dict[str, Any], package: str) -> Counter[str]:
 
 
 def needed_only_by(lock: dict[str, Any], tools: Collection[str]) -> set[str]:
-    """The packages that would go if the project and its members dropped those development dependencies."""
+    """The packages that would go if the project and its members dropped those development dependencies.
+
+    What another package bundles is among them, since the project has no say in it.
+    """
     places = table(lock, "packages")
     own = {place for place in places if "node_modules" not in place.split("/")}
     reached, waiting = set(own), list(own)
@@ -35,7 +38,9 @@ def needed_only_by(lock: dict[str, Any], tools: Collection[str]) -> set[str]:
             for name in table(places, place, key)
             if key != "devDependencies" or name not in tools
         }
-        waiting += (new := {_found_from(place, places, name) for name in asked} - reached)
+        found = (_found_from(place, places, name) for name in asked)
+        unbundled = {one for one in found if one.count("node_modules/") < 2 or not table(places, one).get("inBundle")}
+        waiting += (new := unbundled - reached)
         reached |= new
     return {_name_at(one, places) for one in places} - {_name_at(one, places) for one in reached}
 

@@ -186,9 +186,9 @@ def _type_checks(root: Scripts, inner: list[Scripts], test: str, checkout: Path)
     if found := in_tests or [*checkers, *plain][:1]:
         return found
     # With no type checker, a script that only checks how the types are packed is better than none.
-    if packing := [name for name in _named_for_types(root) if not set(root.parts(name)) <= set(root.parts(test))]:
+    if packing := [name for name in _packing_checks(root, inner) if not set(root.parts(name)) <= set(root.parts(test))]:
         return [root.run(packing[0])]
-    packed = {one: names[0] for one in inner if (names := _named_for_types(one))}
+    packed = {one: names[0] for one in inner if (names := _packing_checks(one, []))}
     return [_in_each(root, packed)] if packed else []
 
 
@@ -221,13 +221,26 @@ def _kind_of(part: str) -> StepKind:
     return "lint" if _LINTERS.fullmatch(program) else "build" if _BUILDERS.fullmatch(program) else "test"
 
 
-def _named_for_types(scripts: Scripts) -> list[str]:
-    return list(filter(_TYPES_SCRIPT.fullmatch, scripts.named))
+def _named_for_types(scripts: Scripts, inner: list[Scripts]) -> dict[str, list[str]]:
+    """Each with what it comes to, also through a script to which it passes arguments."""
+
+    def called(part: str) -> list[str]:
+        call = _RUNS_SCRIPT.fullmatch(part.partition(" -- ")[0])
+        return (scripts.parts(call[1]) if call else []) or [part]
+
+    names = filter(_TYPES_SCRIPT.fullmatch, scripts.named)
+    return {
+        name: _through_members([one for part in scripts.parts(name) for one in called(part)], inner) for name in names
+    }
+
+
+def _packing_checks(scripts: Scripts, inner: list[Scripts]) -> list[str]:
+    return [name for name, parts in _named_for_types(scripts, inner).items() if any("attw" in part for part in parts)]
 
 
 def _types_script(scripts: Scripts, inner: list[Scripts]) -> str | None:
     """One that runs a type checker, or else a program that poly does not know. Never one that only lints."""
-    parts = {name: _through_members(scripts.parts(name), inner) for name in _named_for_types(scripts)}
+    parts = _named_for_types(scripts, inner)
     checking = (name for name in parts if any(_kind_of(one) == "types" or _COMPILER.search(one) for one in parts[name]))
     unknown = (name for name in parts if any(_kind_of(one) != "lint" for one in parts[name]))
     return next(checking, None) or next(unknown, None)
