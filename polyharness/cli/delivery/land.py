@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from polyharness.base.errors import UsageError
-from polyharness.base.text import plural, shorten
+from polyharness.base.text import listed, plural, shorten
 from polyharness.cli import terminal
 from polyharness.cli.agents.conversation import with_picker
 from polyharness.cli.agents.prompting import AgentName, Approval
@@ -97,8 +97,8 @@ def land(
         result = left or _plan_and_land(local, options, dry_run=False, yes=yes)
     command = ["poly", "land", *(["-s", session] if session else ())]
     emit(result, as_json, _show_plan if result.state == "ready" else lambda shown: _show_landing(shown, command))
-    if not as_json:
-        _show_older_copies(local, [one.repo for one in result.repos if one.merge_sha])
+    if not (as_json or dry_run):
+        _show_rest_of_rollout(local)
     raise typer.Exit(_EXIT_CODES.get(result.state, ExitCode.DONE))
 
 
@@ -215,14 +215,17 @@ def _show_landing(landing: "Landing", command: list[str]) -> None:
         say("To land in spite of all this: ", (shlex.join([*command, *landing.overrides]), "cyan"))
 
 
-def _show_older_copies(local: LocalSession, merged: list[str]) -> None:
+def _show_rest_of_rollout(local: LocalSession) -> None:
     """After a security fix, "Landed" must not pass for "the old version is gone"."""
     from polyharness.session.rollout import Rollout
 
-    if (rollout := Rollout.of(local.state())) and rollout.recipe.bump:
-        targets = (one for one in rollout.targets.values() if one.name in merged)
-        rows = [[one.name, ", ".join(one.still_locked)] for one in targets if one.still_locked]
-        section(f"These still lock an older {rollout.recipe.bump.package}", rows, style="bold yellow")
+    if not (rollout := Rollout.of(local.state())):
+        return
+    if bump := rollout.recipe.bump:
+        rows = [[one.name, ", ".join(one.still_locked)] for one in rollout.having("merged") if one.still_locked]
+        section(f"These still lock an older {bump.package}", rows, style="bold yellow")
+    if left := [one.name for one in rollout.targets.values() if one.state not in ("merged", "unchanged", "removed")]:
+        say((f"\nThe rollout has not landed in {plural(len(left), 'repo')}: ", "bold yellow"), listed(left, 10))
 
 
 def _show_reverting(result: "Reverting") -> None:

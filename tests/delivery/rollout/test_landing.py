@@ -28,6 +28,9 @@ def test_a_failed_repo_is_never_pushed_and_holds_up_neither_its_upstream_nor_its
 
     assert (landing.state, landing.waves) == ("landed", [["a"], ["c"]]), [one.reason for one in landing.repos]
     assert not fleet.pushed("b")
+    assert (
+        "The rollout has not landed in 2 repos: b and d" in machine.poly("land", "-s", fleet.local.id, "--yes").stdout
+    )
 
 
 def test_repos_with_no_ci_land_on_their_verdicts_and_are_not_said_to_have_passed_it(machine, forge):
