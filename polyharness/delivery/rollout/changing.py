@@ -48,6 +48,15 @@ class ChangeMaker:
                 self._run_script(self.script)
         self.overlook_installs()
 
+    def finish(self) -> None:
+        """After a change by hand, such as an override, which may let an indirect copy move at last."""
+        if self.bump and (uses := self._consumer.indirect_uses(release := _release(self.bump))):
+            with tools_running(self.checkout):
+                self._raise_indirect(self.bump, is_optional=True)
+            self.overlook_installs()
+            if not self._consumer.uses(uses[0].row.ecosystem, release.package):
+                self._check_reached(release)
+
     def overlook_installs(self) -> None:
         if self.log.exists():  # A tool has run, and what it installed is no part of the change.
             projects = find_projects(self.checkout, self.settings)

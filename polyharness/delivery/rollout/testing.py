@@ -16,7 +16,7 @@ from polyharness.delivery.rollout.diffs import diff_between
 from polyharness.delivery.rollout.fixes import learn_fix
 from polyharness.linking.testing import NoTestsError
 from polyharness.session.events import Event
-from polyharness.session.events.rollout import Bump
+from polyharness.session.events.rollout import Bump, RolloutStep
 from polyharness.session.rollout import Rollout, failure, step
 from polyharness.session.verdicts import holds_for, latest_verdicts
 from polyharness.verify.api import VerifyOptions, verify
@@ -31,7 +31,23 @@ class Tester:
     """The repos that fail because of the rollout, in the rollout's order."""
 
     def test(self, names: Collection[str]) -> None:
+        failed = self._finish_those_made_by_hand(names)
+        names = [name for name in names if name not in failed]
         self.conclude(self.verdicts(names) if self.context.settings.test else dict.fromkeys(names))
+
+    def _finish_those_made_by_hand(self, names: Collection[str]) -> set[str]:
+        """Returns those that still lack the release."""
+        local, rollout = self.context.local, self.context.read()
+
+        def finish(name: str) -> RolloutStep:
+            (change := self.context.change_in(rollout, name, local.checkout(rollout.session.repos[name]))).finish()
+            return step(name, "changed", still_locked=change.still_locked())
+
+        targets = (rollout.targets[name] for name in names if rollout.recipe.bump)
+        results = for_each([one.name for one in targets if one.tree is None and one.still_locked is None], finish)
+        if results:
+            local.record(*(failure(name, one) if isinstance(one, PolyError) else one for name, one in results.items()))
+        return {name for name, one in results.items() if isinstance(one, PolyError)}
 
     def verdicts(self, names: Collection[str]) -> dict[str, RepoVerdict | None]:
         if not names:
@@ -70,7 +86,8 @@ class Tester:
         tree = working_tree(checkout)
         diff, is_mended = diff_between(checkout, repo.base_sha, tree), tree != (target.tree or tree)
         self.broken.pop(name, None)
-        if tree != target.tree and self.context.change_in(rollout, name, checkout).is_undone(target.still_locked):
+        change = self.context.change_in(rollout, name, checkout)
+        if tree != target.tree and change.is_undone(target.still_locked):
             raise PolyError(f"It does not use {rollout.recipe.bump}.", hint=f"Update it to that version in {checkout}.")
         if verdict and verdict.verdict in CAUSED_BY_THE_SESSION:
             self.broken[name] = verdict
@@ -88,7 +105,8 @@ class Tester:
         ):
             return [] if target.hold == hold else [held_step(name, hold, diff=diff, fixed_by=fixed_by)]
         passes = passes_in(verdict.steps) if verdict else None
-        ready = step(name, "ready", note, diff=diff, fixed_by=fixed_by, vetted=tree, passes=passes)
+        older = change.still_locked() if is_mended else None
+        ready = step(name, "ready", note, diff=diff, fixed_by=fixed_by, vetted=tree, passes=passes, still_locked=older)
         # Once it has been pushed, the difference also holds whatever its base and its reviewers brought.
         is_original = is_mended and fixed_by in ("agent", "person") and not (rollout.recipe.prompt or target.pull)
         fix = learn_fix(rollout, name, checkout, target.tree, tree) if is_original and target.tree else None
@@ -109,8 +127,7 @@ class Tester:
 
 def ready_note(bump: Bump | None, checkout: Path, base: str, verdict: RepoVerdict | None) -> str | None:
     versions = locked_instead(bump, checkout, base)
-    instead = f", not {bump.version}" if bump and bump.version not in versions else ""
-    locks = f"It locks {listed(versions)}{instead}." if versions else None
+    locks = f"Its package manager chose {listed(versions)}." if versions else None
     return " ".join(filter(None, (locks, _of_tests(verdict)))) or None
 
 

@@ -241,6 +241,33 @@ def test_a_bundled_copy_does_not_hold_back_another_of_the_same_version(machine, 
     assert (row["state"], row["still_locked"]) == ("open", ["1.0.0"])
 
 
+@pytest.mark.slow
+def test_an_override_made_by_hand_is_locked_and_no_other_edit_passes_for_the_bump(machine, org):
+    with ecosystem(machine, "npm") as world:
+        for version in ("1.0.0", "1.0.1"):
+            world.release("ui", version)
+        write(
+            machine.root / "kit",
+            {"package.json": '{"name": "kit", "version": "1.0.0", "dependencies": {"ui": "1.0.0"}}'},
+        )
+        world.publish(machine.root / "kit")
+        world.add_repo(org, "app", needs={"kit": "1.0.0"})
+        machine.poly("index", org.clones)
+        id = machine.json("rollout", "ui@1.0.1", "--no-test", "--canaries", "0", "--yes", code=1)["id"]
+        machine.poly("add", "-s", id, "app", "--no-setup")
+        manifest = next(machine.home.workspaces.glob("*/app/package.json"))
+
+        def retried(code, **fields):
+            manifest.write_text(json.dumps(json.loads(manifest.read_text()) | fields))
+            return machine.json("rollout", "-s", id, "--retry-failed", code=code)["repos"][0]
+
+        assert "stays at 1.0.0" in retried(1, description="No fix")["error"]["message"]
+        row = retried(0, overrides={"ui": "1.0.1"})
+
+    lock = json.loads(manifest.with_name("package-lock.json").read_text())
+    assert (row["state"], lock["packages"]["node_modules/ui"]["version"]) == ("open", "1.0.1")
+
+
 def pin(world, org, **versions):
     """Give app more packages, each with its own locked copy of ui."""
     manifest, lock = (json.loads((org.clones / "app" / name).read_text()) for name in FILES)
@@ -282,4 +309,4 @@ def test_a_later_version_than_was_asked_for_is_named(machine, org):
         [row] = machine.json("rollout", "ui@1.0.1", "--no-test", "--yes")["repos"]
 
     assert git(org.url("app"), "log", "-1", "--format=%s", row["pr"]) == "Update ui to 1.2.0"
-    assert (row["state"], row["note"]) == ("open", "It locks 1.2.0, not 1.0.1. Not tested.")
+    assert (row["state"], row["note"]) == ("open", "Its package manager chose 1.2.0. Not tested.")
