@@ -151,9 +151,14 @@ def own_megabytes(command: psutil.Process, machine: Machine) -> float:
     size = 0
     for process in {command, *machine.processes()}:
         with suppress(psutil.Error):
-            if process == command or "polyharness.supervisor" in process.cmdline():
+            # Until it has started its program, a child has its parent's command line and shares its memory.
+            if process == command or (_is_supervisor(process) and not _is_supervisor(process.parent())):
                 size += process.memory_info().rss
     return size / 1e6
+
+
+def _is_supervisor(process: psutil.Process | None) -> bool:
+    return process is not None and "polyharness.supervisor" in process.cmdline()
 
 
 def agents(count: int) -> bool:

@@ -21,7 +21,7 @@ from polyharness.stores import Location
 from tests.support.machine import POLY
 from tests.support.memory import install_model, share_a_store
 
-QUERY = "the connection is closed before the response headers are read"
+QUERY = "an HTTP server that answers GET and POST requests"
 
 
 def sample_sessions(machine) -> list[Document]:
